@@ -1,0 +1,83 @@
+//! Reading metadata nodes on demand: source locations and loop properties.
+
+use crate::{Inst, Module};
+
+/// The number of a metadata node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct MetaId(pub(crate) u32);
+
+impl MetaId {
+    fn parse(text: &str) -> Option<Self> {
+        text.strip_prefix('!')?.parse().ok().map(Self)
+    }
+}
+
+/// A place in the program's source.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Location {
+    pub file: String,
+    pub line: u32,
+    pub column: u32,
+}
+
+impl Module {
+    /// The operands of a tuple, or the fields of a specialised node, split at the outer commas.
+    fn node_items(&self, id: MetaId) -> impl Iterator<Item = &str> {
+        let text = self.metadata.get(&id).map_or("", |span| &self.text[span.clone()]);
+        let inside = text.find(['{', '(']).and_then(|open| text.get(open + 1..text.len() - 1)).unwrap_or("");
+        let (mut quoted, mut depth) = (false, 0i32);
+        let is_separator = move |c: char| {
+            match c {
+                '"' => quoted = !quoted,
+                '(' | '{' if !quoted => depth += 1,
+                ')' | '}' if !quoted => depth -= 1,
+                _ => {}
+            }
+            c == ',' && !quoted && depth == 0
+        };
+        inside.split(is_separator).map(str::trim)
+    }
+
+    /// The value of `name: value` in a specialised node such as `!DILocation`, without quotes.
+    pub fn node_field(&self, id: MetaId, name: &str) -> Option<&str> {
+        self.node_items(id)
+            .find_map(|item| Some(item.strip_prefix(name)?.strip_prefix(':')?.trim().trim_matches('"')))
+    }
+
+    fn node_link(&self, id: MetaId, name: &str) -> Option<MetaId> {
+        MetaId::parse(self.node_field(id, name)?)
+    }
+
+    /// The place that a `!DILocation` names.
+    pub fn location(&self, id: MetaId) -> Option<Location> {
+        let file = self.node_link(self.node_link(id, "scope")?, "file")?;
+        Some(Location {
+            file: self.node_field(file, "filename")?.to_owned(),
+            line: self.node_field(id, "line")?.parse().ok()?,
+            column: self.node_field(id, "column").and_then(|column| column.parse().ok()).unwrap_or(0),
+        })
+    }
+
+    /// The nodes that the `!llvm.loop` of a latch's branch lists.
+    fn loop_nodes(&self, branch: &Inst) -> impl Iterator<Item = MetaId> {
+        branch
+            .attachment("llvm.loop")
+            .into_iter()
+            .flat_map(|id| self.node_items(id).skip(1))
+            .filter_map(MetaId::parse)
+    }
+
+    /// Where the loop of a latch's branch starts in the source.
+    pub fn loop_location(&self, branch: &Inst) -> Option<Location> {
+        self.loop_nodes(branch).chain(branch.attachment("dbg")).find_map(|id| self.location(id))
+    }
+
+    /// The properties of the loop of a latch's branch, such as `("llvm.loop.vectorize.width", "i32 1")`.
+    pub fn loop_properties(&self, branch: &Inst) -> Vec<(&str, &str)> {
+        let property = |id| {
+            let mut items = self.node_items(id);
+            Some((items.next()?.strip_prefix("!\"")?.strip_suffix('"')?, items.next().unwrap_or("")))
+        };
+        self.loop_nodes(branch).filter_map(property).collect()
+    }
+}

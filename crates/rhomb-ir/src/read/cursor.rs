@@ -1,0 +1,328 @@
+//! A position in the text, with the lexical rules and the grammar of types.
+
+use std::str::FromStr;
+
+use super::{Fault, Result};
+use crate::{Compound, FloatKind, Scalar, Type, Types};
+
+/// Types and constants may nest this deep.
+const MAX_NESTING: u32 = 200;
+/// The language reference's limit on the width of an integer.
+const MAX_INT_BITS: u32 = 1 << 23;
+
+/// The cursor always rests on the first byte of a token, or at the end.
+#[derive(Clone, Copy)]
+pub(super) struct Cursor<'a> {
+    pub text: &'a str,
+    pub pos: usize,
+    /// The end of the last token.
+    pub end: usize,
+    depth: u32,
+}
+
+fn is_word_byte(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.' | b'$' | b'-')
+}
+
+impl<'a> Cursor<'a> {
+    pub fn new(text: &'a str, pos: usize) -> Self {
+        let mut cursor = Self { text, pos, end: pos, depth: 0 };
+        cursor.advance(0);
+        cursor
+    }
+
+    pub fn error<T>(&self, message: impl Into<String>) -> Result<T> {
+        Err(Fault::at(self.pos, message))
+    }
+
+    pub fn expected<T>(&self, what: &str) -> Result<T> {
+        let rest = self.rest();
+        match rest[..rest.floor_char_boundary(40)].split_ascii_whitespace().next() {
+            Some(found) => self.error(format!("expected {what}, found `{}`", found.escape_debug())),
+            None => self.error(format!("expected {what}, found the end of the file")),
+        }
+    }
+
+    pub fn rest(&self) -> &'a str {
+        &self.text[self.pos..]
+    }
+
+    /// The text from `start` to the end of the last token.
+    pub fn since(&self, start: usize) -> &'a str {
+        &self.text[start..self.end.max(start)]
+    }
+
+    /// The next byte; 0 at the end.
+    pub fn peek(&self) -> u8 {
+        self.text.as_bytes().get(self.pos).copied().unwrap_or(0)
+    }
+
+    pub fn at_end(&self) -> bool {
+        self.pos == self.text.len()
+    }
+
+    /// Whether the next token is the first of its line.
+    pub fn at_line_start(&self) -> bool {
+        self.at_end() || self.text.as_bytes()[self.end..self.pos].contains(&b'\n')
+    }
+
+    /// Passes a token of `len` bytes, then white space and comments.
+    fn advance(&mut self, len: usize) {
+        self.pos += len;
+        self.end = self.pos;
+        loop {
+            match self.peek() {
+                b' ' | b'\t' | b'\n' | b'\r' => self.pos += 1,
+                b';' => self.pos += self.rest().find('\n').unwrap_or(self.rest().len()),
+                b'/' if self.rest().starts_with("/*") => {
+                    self.pos += self.rest().find("*/").map_or(self.rest().len(), |at| at + 2)
+                }
+                _ => return,
+            }
+        }
+    }
+
+    pub fn eat(&mut self, byte: u8) -> bool {
+        let found = self.peek() == byte;
+        if found {
+            self.advance(1);
+        }
+        found
+    }
+
+    pub fn expect(&mut self, byte: u8) -> Result<()> {
+        if self.eat(byte) { Ok(()) } else { self.expected(&format!("`{}`", char::from(byte))) }
+    }
+
+    /// The keyword, number or unquoted name that comes next; empty if there is none.
+    pub fn peek_word(&self) -> &'a str {
+        let bytes = self.rest().as_bytes();
+        let numeric = bytes.first().is_some_and(|&first| first.is_ascii_digit() || first == b'-');
+        let len = bytes.iter().take_while(|&&byte| is_word_byte(byte) || (numeric && byte == b'+')).count();
+        &self.rest()[..len]
+    }
+
+    pub fn word(&mut self) -> &'a str {
+        let word = self.peek_word();
+        if !word.is_empty() {
+            self.advance(word.len());
+        }
+        word
+    }
+
+    pub fn eat_word(&mut self, word: &str) -> bool {
+        let found = self.peek_word() == word;
+        if found {
+            self.advance(word.len());
+        }
+        found
+    }
+
+    pub fn expect_word(&mut self, word: &str) -> Result<()> {
+        if self.eat_word(word) { Ok(()) } else { self.expected(&format!("`{word}`")) }
+    }
+
+    pub fn number<T: FromStr>(&mut self) -> Result<T> {
+        let Ok(number) = self.peek_word().parse() else { return self.expected("a number") };
+        self.word();
+        Ok(number)
+    }
+
+    /// A string, with its quotes.
+    pub fn string(&mut self) -> Result<&'a str> {
+        let Some(inside) = self.rest().strip_prefix('"') else { return self.expected("a string") };
+        let Some(len) = inside.find('"') else { return self.error("this string has no closing quote") };
+        let string = &self.rest()[..len + 2];
+        self.advance(string.len());
+        Ok(string)
+    }
+
+    /// A name, quoted only if it has to be, so that each name has one spelling.
+    pub fn bare_name(&mut self) -> Result<&'a str> {
+        if self.peek() == b'"' {
+            let quoted = self.string()?;
+            let inside = &quoted[1..quoted.len() - 1];
+            let plain = inside.bytes().all(is_word_byte) && inside.starts_with(|c: char| !c.is_ascii_digit());
+            return Ok(if plain { inside } else { quoted });
+        }
+        match self.word() {
+            "" => self.expected("a name"),
+            name => Ok(name),
+        }
+    }
+
+    /// The name after `sigil`.
+    pub fn name(&mut self, sigil: u8) -> Result<&'a str> {
+        self.expect(sigil)?;
+        self.bare_name()
+    }
+
+    /// Passes one token, or one bracketed group with all that is in it.
+    pub fn skip(&mut self) -> Result<()> {
+        let mut open = smallvec::SmallVec::<[(u8, usize); 8]>::new();
+        loop {
+            match self.peek() {
+                b'"' => drop(self.string()?),
+                opener @ (b'(' | b'[' | b'{' | b'<') => {
+                    open.push((if opener == b'(' { b')' } else { opener + 2 }, self.pos));
+                    self.advance(1);
+                }
+                closer @ (b')' | b']' | b'}' | b'>') => match open.pop() {
+                    Some((wanted, _)) => self.expect(wanted)?,
+                    None => return self.error(format!("`{}` closes nothing", char::from(closer))),
+                },
+                b'%' | b'@' => drop(self.name(self.peek())?),
+                b',' | b'=' | b'!' | b'#' | b':' | b'|' | b'^' | b'\\' | b'+' => self.advance(1),
+                b'*' => return self.typed_pointer(),
+                byte if is_word_byte(byte) => drop(self.word()),
+                _ => match open.last() {
+                    Some(&(_, start)) if self.at_end() => {
+                        return Err(Fault::at(start, "this bracket is never closed"));
+                    }
+                    _ => return self.expected("LLVM IR"),
+                },
+            }
+            if open.is_empty() {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Passes what remains of an entity: the rest of its line, and lines that a `,` or `=` continues.
+    pub fn skip_entity(&mut self) -> Result<()> {
+        while !self.at_line_start() || self.peek() == b',' || self.text[..self.end].ends_with([',', '=']) {
+            self.skip()?;
+        }
+        Ok(())
+    }
+
+    /// Passes keywords and attributes until `stop` accepts the next word or something else follows.
+    pub fn skip_attributes(&mut self, stop: impl Fn(&str) -> bool) -> Result<&'a str> {
+        let start = self.pos;
+        loop {
+            let word = self.peek_word();
+            if self.peek() == b'"' {
+                self.string()?;
+                if self.eat(b'=') {
+                    self.string()?;
+                }
+            } else if word.starts_with(|c: char| c.is_ascii_alphabetic()) && !stop(word) {
+                self.word();
+                if self.peek() == b'(' || matches!(word, "align" | "cc") {
+                    self.skip()?;
+                }
+            } else {
+                return Ok(self.since(start));
+            }
+        }
+    }
+
+    /// Parses a list up to `closer`, calling `item` for each entry.
+    pub fn list(&mut self, closer: u8, mut item: impl FnMut(&mut Self) -> Result<()>) -> Result<()> {
+        if self.eat(closer) {
+            return Ok(());
+        }
+        loop {
+            item(self)?;
+            if !self.eat(b',') {
+                return self.expect(closer);
+            }
+        }
+    }
+
+    fn typed_pointer<T>(&self) -> Result<T> {
+        self.error("this IR has typed pointers; emit it with LLVM 16 or later, or upgrade it with `opt -S`")
+    }
+
+    pub fn ty(&mut self, types: &Types) -> Result<Type> {
+        if self.depth == MAX_NESTING {
+            return self.error(format!("types nest more than {MAX_NESTING} deep"));
+        }
+        self.depth += 1;
+        let mut ty = self.simple_type(types)?;
+        if self.eat(b'(') {
+            let (mut params, mut variadic) = (Vec::new(), false);
+            self.list(b')', |this| {
+                variadic = this.eat_word("...");
+                if !variadic {
+                    params.push(this.ty(types)?);
+                }
+                Ok(())
+            })?;
+            ty = types.intern(Compound::Function { ret: ty, params, variadic });
+        }
+        self.depth -= 1;
+        if self.peek() == b'*' || self.peek_word() == "addrspace" { self.typed_pointer() } else { Ok(ty) }
+    }
+
+    fn simple_type(&mut self, types: &Types) -> Result<Type> {
+        let start = *self;
+        if self.peek() == b'%' {
+            let name = self.name(b'%')?;
+            return Ok(types.intern(Compound::Named(name.into())));
+        }
+        if self.eat(b'[') {
+            let len = self.number()?;
+            self.expect_word("x")?;
+            let element = self.ty(types)?;
+            self.expect(b']')?;
+            return Ok(types.intern(Compound::Array(element, len)));
+        }
+        let angled = self.eat(b'<');
+        if self.eat(b'{') {
+            let mut fields = Vec::new();
+            self.list(b'}', |this| this.ty(types).map(|field| fields.push(field)))?;
+            if angled {
+                self.expect(b'>')?;
+            }
+            return Ok(types.intern(Compound::Struct { fields, packed: angled }));
+        }
+        if angled {
+            let scalable = self.eat_word("vscale") && self.eat_word("x");
+            let len = self.number()?;
+            self.expect_word("x")?;
+            let Type::Scalar(element) = self.ty(types)? else {
+                return start.error("a vector's elements must be scalars");
+            };
+            self.expect(b'>')?;
+            return Ok(if scalable {
+                types.intern(Compound::ScalableVector(element, len))
+            } else {
+                Type::Vector(element, len)
+            });
+        }
+        match self.word() {
+            "ptr" if self.eat_word("addrspace") => {
+                self.expect(b'(')?;
+                let space = self.number()?;
+                self.expect(b')')?;
+                Ok(Type::Scalar(Scalar::Ptr(space)))
+            }
+            word @ ("target" | "x86_amx" | "x86_mmx") => {
+                if word == "target" {
+                    self.skip()?;
+                }
+                Ok(types.intern(Compound::Target(self.since(start.pos).into())))
+            }
+            word => keyword_type(word).map_or_else(|| start.expected("a type"), Ok),
+        }
+    }
+}
+
+fn keyword_type(word: &str) -> Option<Type> {
+    Some(match word {
+        "ptr" => Type::PTR,
+        "void" => Type::Void,
+        "label" => Type::Label,
+        "metadata" => Type::Metadata,
+        "token" => Type::Token,
+        _ => match word.strip_prefix('i') {
+            Some(bits) => Type::int(bits.parse().ok().filter(|bits| (1..=MAX_INT_BITS).contains(bits))?),
+            None => Type::Scalar(Scalar::Float(FloatKind::from_keyword(word)?)),
+        },
+    })
+}
+
+pub(super) fn starts_type(word: &str) -> bool {
+    keyword_type(word).is_some() || matches!(word, "target" | "x86_amx" | "x86_mmx")
+}

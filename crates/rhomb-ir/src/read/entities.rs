@@ -1,0 +1,169 @@
+//! The top level of a module: everything but function bodies.
+
+use cranelift_entity::PrimaryMap;
+
+use super::cursor::{Cursor, starts_type};
+use super::{ParseError, Result};
+use crate::layout::DataLayout;
+use crate::{FunctionEntry, Global, Map, MetaId, Module, Param, Signature, Types};
+
+pub(crate) fn module(mut text: String) -> std::result::Result<Module, ParseError> {
+    if text.starts_with('\u{feff}') {
+        text.remove(0);
+    }
+    let mut module = Module {
+        text: String::new(),
+        triple: "".into(),
+        layout: DataLayout::parse(""),
+        types: Types::default(),
+        functions: PrimaryMap::new(),
+        function_names: Map::default(),
+        globals: Map::default(),
+        attribute_groups: Map::default(),
+        metadata: Map::default(),
+    };
+    let mut cursor = Cursor::new(&text, 0);
+    if u32::try_from(text.len()).is_err() {
+        return Err(ParseError::new(&text, 0, "a module may hold at most 4 GiB of text"));
+    }
+    while !cursor.at_end() {
+        entity(&mut cursor, &mut module).map_err(|fault| fault.locate(&text))?;
+    }
+    module.text = text;
+    Ok(module)
+}
+
+fn entity(cursor: &mut Cursor, module: &mut Module) -> Result<()> {
+    let start = *cursor;
+    match cursor.peek() {
+        b'%' => {
+            let name = cursor.name(b'%')?;
+            cursor.expect(b'=')?;
+            cursor.expect_word("type")?;
+            let body = if cursor.eat_word("opaque") { None } else { Some(cursor.ty(&module.types)?) };
+            module.types.named.insert(name.into(), body);
+        }
+        b'@' => {
+            let name = cursor.name(b'@')?;
+            cursor.expect(b'=')?;
+            let is_kind = |word: &str| matches!(word, "global" | "constant" | "alias" | "ifunc");
+            cursor.skip_attributes(|word| is_kind(word) || starts_type(word))?;
+            if !is_kind(cursor.peek_word()) {
+                return cursor.expected("`global`, `constant` or `alias`");
+            }
+            let is_variable = matches!(cursor.word(), "global" | "constant");
+            cursor.ty(&module.types)?;
+            cursor.skip_entity()?;
+            check_new_symbol(start, module, name)?;
+            module.globals.insert(name.into(), Global { is_variable });
+        }
+        b'!' => {
+            let id = cursor.name(b'!')?.parse().ok();
+            cursor.expect(b'=')?;
+            let node = cursor.pos;
+            cursor.skip_entity()?;
+            module.metadata.extend(id.map(|id| (MetaId(id), node..cursor.end)));
+        }
+        b'$' | b'^' => {
+            cursor.skip()?;
+            cursor.skip_entity()?;
+        }
+        _ => match cursor.word() {
+            keyword @ ("define" | "declare") => {
+                let signature = signature(cursor, &module.types, keyword == "define")?;
+                let body = (keyword == "define").then_some(cursor.pos + 1);
+                if body.is_some() {
+                    skip_body(cursor)?;
+                }
+                check_new_symbol(start, module, &signature.name)?;
+                let name = signature.name.clone();
+                let id =
+                    module.functions.push(FunctionEntry { signature, span: start.pos..cursor.end, body });
+                module.function_names.insert(name, id);
+            }
+            "attributes" => {
+                cursor.expect(b'#')?;
+                let id = cursor.number()?;
+                cursor.expect(b'=')?;
+                let open = cursor.pos;
+                if cursor.peek() != b'{' {
+                    return cursor.expected("`{`");
+                }
+                cursor.skip()?;
+                module.attribute_groups.insert(id, open + 1..cursor.end - 1);
+            }
+            "target" => {
+                let key = cursor.word();
+                cursor.expect(b'=')?;
+                let value = cursor.string()?.trim_matches('"');
+                match key {
+                    "triple" => module.triple = value.into(),
+                    "datalayout" => module.layout = DataLayout::parse(value),
+                    _ => return start.expected("`target triple` or `target datalayout`"),
+                }
+            }
+            "source_filename" | "module" | "uselistorder" | "uselistorder_bb" => cursor.skip_entity()?,
+            _ => return start.expected("a top-level entity of LLVM IR, such as `define`"),
+        },
+    }
+    Ok(())
+}
+
+fn check_new_symbol(at: Cursor, module: &Module, name: &str) -> Result<()> {
+    if module.has_symbol(name) { at.error(format!("`@{name}` is defined twice")) } else { Ok(()) }
+}
+
+/// Parses from after `define` or `declare` to the body's `{` or the end of the line.
+fn signature(cursor: &mut Cursor, types: &Types, has_body: bool) -> Result<Signature> {
+    let start = cursor.pos;
+    while cursor.peek() == b'!' {
+        cursor.name(b'!')?;
+    }
+    cursor.skip_attributes(starts_type)?;
+    let prefix = cursor.since(start).into();
+    let ret = cursor.ty(types)?;
+    let name = cursor.name(b'@')?.into();
+    cursor.expect(b'(')?;
+    let (mut params, mut variadic) = (Vec::new(), false);
+    cursor.list(b')', |cursor| {
+        variadic = cursor.eat_word("...");
+        if !variadic {
+            let ty = cursor.ty(types)?;
+            let attributes = cursor.skip_attributes(|_| false)?.into();
+            let name = if cursor.peek() == b'%' { Some(cursor.name(b'%')?.into()) } else { None };
+            params.push(Param { ty, attributes, name });
+        }
+        Ok(())
+    })?;
+    let start = cursor.pos;
+    while if has_body { cursor.peek() != b'{' } else { !cursor.at_line_start() } {
+        // These take a typed constant, whose braces are not the body's.
+        if cursor.eat_word("prefix") || cursor.eat_word("prologue") {
+            cursor.ty(types)?;
+        }
+        cursor.skip()?;
+    }
+    Ok(Signature { prefix, ret, name, params, variadic, suffix: cursor.since(start).into() })
+}
+
+/// Finds the brace that ends a body, looking only at braces, strings and comments.
+fn skip_body(cursor: &mut Cursor) -> Result<()> {
+    let (text, mut pos, mut depth) = (cursor.text, cursor.pos, 0u32);
+    while let Some(found) =
+        text.as_bytes()[pos..].iter().position(|byte| matches!(byte, b'{' | b'}' | b'"' | b';'))
+    {
+        pos += found + 1;
+        let until = |end| text[pos..].find(end).map_or(text.len(), |at| pos + at + 1);
+        match text.as_bytes()[pos - 1] {
+            b'{' => depth += 1,
+            b'}' => depth -= 1,
+            b'"' => pos = until('"'),
+            _ => pos = until('\n'),
+        }
+        if depth == 0 {
+            *cursor = Cursor::new(text, pos);
+            return Ok(());
+        }
+    }
+    cursor.error("this function's body is never closed")
+}

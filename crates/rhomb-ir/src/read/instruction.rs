@@ -1,0 +1,354 @@
+//! The grammar of each instruction.
+
+use smallvec::SmallVec;
+
+use super::Result;
+use super::body::BodyParser;
+use super::cursor::{Cursor, starts_type};
+use super::operand::{Recorder, starts_constant};
+use crate::{
+    Attachment, BinaryOp, Call, CastOp, Compound, DebugKind, Flags, FloatPredicate, Inst, IntPredicate,
+    MetaId, Op, Scalar, Text, Type, Value,
+};
+
+impl<'a> BodyParser<'a> {
+    /// Parses an instruction from its opcode to its last attachment.
+    pub fn instruction(&mut self) -> Result<Inst> {
+        let start = self.cursor;
+        if self.cursor.eat(b'#') {
+            let kind =
+                if self.cursor.word() == "dbg_declare" { DebugKind::Declare } else { DebugKind::Other };
+            let mut recorder = Recorder::new(start.pos);
+            self.record_token(&mut recorder)?;
+            return recorder.finish(&self.cursor, Type::Void, |template| Op::Debug(kind, template));
+        }
+        let mut opcode = self.cursor.word();
+        if matches!(opcode, "tail" | "musttail" | "notail") {
+            self.cursor.expect_word("call")?;
+            opcode = "call";
+        }
+        let mut flags = Flags::empty();
+        while let word = self.cursor.peek_word()
+            && !starts_type(word)
+            && let Some(flag) = Flags::from_keyword(word)
+        {
+            flags |= flag;
+            self.cursor.word();
+        }
+        let mut inst = self.operation(start, opcode)?;
+        inst.flags = flags;
+        while self.cursor.eat(b',') {
+            inst.attachments.push(self.attachment()?);
+        }
+        Ok(inst)
+    }
+
+    fn attachment(&mut self) -> Result<Attachment> {
+        let start = self.cursor.pos;
+        let kind = self.cursor.name(b'!')?;
+        let node = self.cursor;
+        self.cursor.expect(b'!')?;
+        match self.cursor.word().parse() {
+            Ok(id) if self.module.metadata.contains_key(&MetaId(id)) => {
+                Ok(Attachment::Node(kind.into(), MetaId(id)))
+            }
+            Ok(id) => node.error(format!("`!{id}` is never defined")),
+            Err(_) => {
+                self.cursor.skip()?;
+                Ok(Attachment::Inline(self.cursor.since(start).into()))
+            }
+        }
+    }
+
+    /// Passes a comma, unless attachments follow it.
+    fn more(&mut self) -> bool {
+        let mut ahead = self.cursor;
+        let more = ahead.eat(b',') && ahead.peek() != b'!';
+        if more {
+            self.cursor = ahead;
+        }
+        more
+    }
+
+    fn typed_values<const N: usize>(&mut self) -> Result<[Value; N]> {
+        let mut values = [self.typed_value()?; N];
+        for value in &mut values[1..] {
+            self.cursor.expect(b',')?;
+            *value = self.typed_value()?;
+        }
+        Ok(values)
+    }
+
+    /// Parses `TYPE A, B`.
+    fn pair(&mut self) -> Result<(Type, [Value; 2])> {
+        let ty = self.ty()?;
+        let first = self.value(ty)?;
+        self.cursor.expect(b',')?;
+        Ok((ty, [first, self.value(ty)?]))
+    }
+
+    fn indices(&mut self) -> Result<SmallVec<[u32; 2]>> {
+        let mut indices = SmallVec::new();
+        while self.more() {
+            indices.push(self.cursor.number()?);
+        }
+        Ok(indices)
+    }
+
+    /// Parses what follows the address of a load or store.
+    fn access_options(&mut self) -> Result<(Option<u64>, Option<Text>)> {
+        let is_ordering = |word: &str| {
+            matches!(
+                word,
+                "syncscope" | "unordered" | "monotonic" | "acquire" | "release" | "acq_rel" | "seq_cst"
+            )
+        };
+        let ordering = self.cursor.skip_attributes(|word| !is_ordering(word))?;
+        let mut align = None;
+        if self.more() {
+            self.cursor.expect_word("align")?;
+            align = Some(self.cursor.number()?);
+        }
+        Ok((align, (!ordering.is_empty()).then(|| ordering.into())))
+    }
+
+    fn operation(&mut self, start: Cursor<'a>, opcode: &str) -> Result<Inst> {
+        let types = &self.module.types;
+        Ok(match opcode {
+            "load" => {
+                let ty = self.ty()?;
+                self.cursor.expect(b',')?;
+                let address = self.typed_value()?;
+                let (align, ordering) = self.access_options()?;
+                Inst::new(Op::Load { align, ordering }, ty, [address])
+            }
+            "store" => {
+                let args = self.typed_values::<2>()?;
+                let (align, ordering) = self.access_options()?;
+                Inst::new(Op::Store { align, ordering }, Type::Void, args)
+            }
+            "getelementptr" => {
+                let mut inst = Inst::new(Op::Gep(self.ty()?), Type::Void, []);
+                self.cursor.expect(b',')?;
+                inst.args.push(self.typed_value()?);
+                inst.ty = self.func.type_of(inst.args[0]);
+                while self.more() {
+                    let index = self.typed_value()?;
+                    if let Type::Scalar(pointer) = inst.ty {
+                        inst.ty = types.with_element(self.func.type_of(index), pointer);
+                    }
+                    inst.args.push(index);
+                }
+                inst
+            }
+            "alloca" => self.alloca()?,
+            "call" | "invoke" | "callbr" => self.call(start, opcode)?,
+            "br" if self.cursor.peek_word() == "label" => Inst::jump(self.label()?),
+            "br" => {
+                let mut inst = Inst::new(Op::Br, Type::Void, [self.typed_value()?]);
+                for _ in 0..2 {
+                    self.cursor.expect(b',')?;
+                    inst.labels.push(self.label()?);
+                }
+                inst
+            }
+            "switch" => {
+                let mut inst = Inst::new(Op::Switch, Type::Void, []);
+                while inst.args.is_empty() || !self.cursor.eat(b']') {
+                    inst.args.push(self.typed_value()?);
+                    self.cursor.expect(b',')?;
+                    inst.labels.push(self.label()?);
+                    if inst.args.len() == 1 {
+                        self.cursor.expect(b'[')?;
+                    }
+                }
+                inst
+            }
+            "ret" if self.cursor.eat_word("void") => Inst::new(Op::Ret, Type::Void, []),
+            "ret" => Inst::new(Op::Ret, Type::Void, [self.typed_value()?]),
+            "unreachable" => Inst::new(Op::Unreachable, Type::Void, []),
+            "phi" => {
+                let mut inst = Inst::new(Op::Phi, self.ty()?, []);
+                while (inst.args.is_empty() || self.more()) && self.cursor.eat(b'[') {
+                    inst.args.push(self.value(inst.ty)?);
+                    self.cursor.expect(b',')?;
+                    inst.labels.push(self.block_name()?);
+                    self.cursor.expect(b']')?;
+                }
+                inst
+            }
+            "icmp" | "fcmp" => {
+                let at = self.cursor;
+                let word = self.cursor.word();
+                let op = match opcode {
+                    "icmp" => IntPredicate::from_keyword(word).map(Op::ICmp),
+                    _ => FloatPredicate::from_keyword(word).map(Op::FCmp),
+                };
+                let Some(op) = op else { return at.expected("a predicate") };
+                let (ty, args) = self.pair()?;
+                Inst::new(op, types.with_element(ty, Scalar::Int(1)), args)
+            }
+            "fneg" | "freeze" => {
+                let arg = self.typed_value()?;
+                Inst::new(if opcode == "fneg" { Op::FNeg } else { Op::Freeze }, self.func.type_of(arg), [arg])
+            }
+            "select" => {
+                let args = self.typed_values::<3>()?;
+                Inst::new(Op::Select, self.func.type_of(args[1]), args)
+            }
+            "insertelement" => {
+                let args = self.typed_values::<3>()?;
+                Inst::new(Op::InsertElement, self.func.type_of(args[0]), args)
+            }
+            "extractelement" => {
+                let args = self.typed_values::<2>()?;
+                Inst::new(Op::ExtractElement, Type::Scalar(self.element_of(start, args[0])?), args)
+            }
+            "shufflevector" => {
+                let args = self.typed_values::<3>()?;
+                let ty = types.with_element(self.func.type_of(args[2]), self.element_of(start, args[0])?);
+                Inst::new(Op::ShuffleVector, ty, args)
+            }
+            "extractvalue" => {
+                let aggregate = self.typed_value()?;
+                let indices = self.indices()?;
+                let ty = indices
+                    .iter()
+                    .try_fold(self.func.type_of(aggregate), |ty, &k| types.member(ty, k.into()));
+                let Some(ty) = ty else {
+                    return start.error("these indices name no member of the aggregate");
+                };
+                Inst::new(Op::ExtractValue(indices), ty, [aggregate])
+            }
+            "insertvalue" => {
+                let args = self.typed_values::<2>()?;
+                Inst::new(Op::InsertValue(self.indices()?), self.func.type_of(args[0]), args)
+            }
+            _ if let Some(op) = BinaryOp::from_keyword(opcode) => {
+                let (ty, args) = self.pair()?;
+                Inst::new(Op::Binary(op), ty, args)
+            }
+            _ if let Some(op) = CastOp::from_keyword(opcode) => {
+                let arg = self.typed_value()?;
+                self.cursor.expect_word("to")?;
+                Inst::new(Op::Cast(op), self.ty()?, [arg])
+            }
+            _ => self.rare(start, opcode)?,
+        })
+    }
+
+    fn element_of(&self, start: Cursor, vector: Value) -> Result<Scalar> {
+        match self.module.types.member(self.func.type_of(vector), 0) {
+            Some(Type::Scalar(element)) => Ok(element),
+            _ => start.error("the first operand must be a vector"),
+        }
+    }
+
+    fn alloca(&mut self) -> Result<Inst> {
+        let allocated = self.ty()?;
+        let (mut count, mut align, mut space) = (None, None, 0);
+        while self.more() {
+            if self.cursor.eat_word("align") {
+                align = Some(self.cursor.number()?);
+            } else if self.cursor.eat_word("addrspace") {
+                self.cursor.expect(b'(')?;
+                space = self.cursor.number()?;
+                self.cursor.expect(b')')?;
+            } else {
+                count = Some(self.typed_value()?);
+            }
+        }
+        Ok(Inst::new(Op::Alloca { allocated, align }, Type::Scalar(Scalar::Ptr(space)), count))
+    }
+
+    fn call(&mut self, start: Cursor<'a>, opcode: &str) -> Result<Inst> {
+        let mut recorder = Recorder::new(start.pos);
+        self.cursor.skip_attributes(starts_type)?;
+        let mut ty = self.ty()?;
+        if let Some(Compound::Function { ret, .. }) = self.module.types.compound(ty).as_deref() {
+            ty = *ret;
+        }
+        let intrinsic = self.cursor.rest().strip_prefix("@llvm.dbg.");
+        let debug = intrinsic
+            .map(|rest| if rest.starts_with("declare") { DebugKind::Declare } else { DebugKind::Other });
+        if debug.is_some() {
+            self.cursor.skip()?;
+        } else {
+            self.record_value(&mut recorder, Type::PTR)?;
+        }
+        self.cursor.expect(b'(')?;
+        while !self.cursor.eat(b')') {
+            if self.cursor.eat_word("metadata") {
+                while !matches!(self.cursor.peek(), b',' | b')') {
+                    self.record_token(&mut recorder)?;
+                }
+            } else if !self.cursor.eat_word("...") {
+                let ty = self.ty()?;
+                self.cursor.skip_attributes(starts_constant)?;
+                self.record_value(&mut recorder, ty)?;
+            }
+            if self.cursor.peek() != b')' {
+                self.cursor.expect(b',')?;
+            }
+        }
+        let n_args = recorder.args.len().saturating_sub(1) as u32;
+        let attributes_start = self.cursor.pos;
+        while !self.at_instruction_end() && self.cursor.peek() != b'[' && self.cursor.peek_word() != "to" {
+            self.cursor.skip()?;
+        }
+        let attributes = self.cursor.since(attributes_start).into();
+        if opcode != "call" {
+            while !self.cursor.eat_word("to") {
+                self.record_token(&mut recorder)?;
+            }
+        }
+        self.record_rest(&mut recorder)?;
+        recorder.finish(&self.cursor, ty, |template| match debug {
+            Some(kind) => Op::Debug(kind, template),
+            None => Op::Call(Call { template, n_args, attributes }),
+        })
+    }
+
+    fn at_instruction_end(&self) -> bool {
+        let mut ahead = self.cursor;
+        let continues = matches!(ahead.peek_word(), "cleanup" | "catch" | "filter" | "unwind") && {
+            let mut label = ahead;
+            label.word();
+            label.peek() != b':'
+        };
+        (ahead.at_line_start() && !continues)
+            || ahead.peek() == b'}'
+            || (ahead.eat(b',') && ahead.peek() == b'!')
+    }
+
+    fn record_rest(&mut self, recorder: &mut Recorder) -> Result<()> {
+        while !self.at_instruction_end() {
+            self.record_token(recorder)?;
+        }
+        Ok(())
+    }
+
+    /// Parses an instruction of which only the operands and the result type matter.
+    fn rare(&mut self, start: Cursor<'a>, opcode: &str) -> Result<Inst> {
+        let mut recorder = Recorder::new(start.pos);
+        let (ty, terminator) = match opcode {
+            "resume" | "indirectbr" | "catchret" | "cleanupret" => (Type::Void, true),
+            "catchswitch" => (Type::Token, true),
+            "catchpad" | "cleanuppad" => (Type::Token, false),
+            "fence" => (Type::Void, false),
+            "landingpad" => (self.ty()?, false),
+            "va_arg" | "atomicrmw" | "cmpxchg" => {
+                self.cursor.skip_attributes(starts_type)?;
+                self.record_typed_value(&mut recorder)?;
+                self.cursor.expect(b',')?;
+                let ty =
+                    if opcode == "va_arg" { self.ty()? } else { self.record_typed_value(&mut recorder)? };
+                let pair = Compound::Struct { fields: vec![ty, Type::BOOL], packed: false };
+                (if opcode == "cmpxchg" { self.module.types.intern(pair) } else { ty }, false)
+            }
+            _ => return start.expected("an instruction"),
+        };
+        self.record_rest(&mut recorder)?;
+        recorder.finish(&self.cursor, ty, |template| Op::Other { template, terminator })
+    }
+}
