@@ -1,0 +1,6 @@
+//! isl's notation for sets and maps.
+
+mod parse;
+mod print;
+
+pub(crate) use parse::parse;
