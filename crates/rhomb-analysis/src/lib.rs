@@ -1,1 +1,19 @@
+//! Analyses of LLVM IR, and the passes that bring a function into the form that they expect.
+//!
+//! An analysis borrows a function and returns its own tables. Nothing here knows about integer sets.
 
+mod address;
+mod calls;
+mod canonical;
+mod edit;
+mod evolution;
+mod loops;
+mod passes;
+
+pub use address::{Offset, gep_offset};
+pub use calls::{CallKind, Errno, classify_call};
+pub use canonical::Canonicalizer;
+pub use edit::{demote, split_block};
+pub use evolution::Recurrence;
+pub use loops::{Loop, LoopId, Loops};
+pub use passes::promote;

@@ -134,6 +134,11 @@ impl Function {
         Value::Const(ConstId(self.constants.insert_full(Constant { ty, kind }).0 as u32))
     }
 
+    /// A constant that this function already uses.
+    pub fn find_constant(&self, ty: Type, kind: ConstantKind) -> Option<Value> {
+        self.constants.get_index_of(&Constant { ty, kind }).map(|index| Value::Const(ConstId(index as u32)))
+    }
+
     /// The integer of type `ty` that has the low bits of `value`.
     pub fn int(&mut self, ty: Type, value: i128) -> Value {
         let unused = 128u32.saturating_sub(ty.int_bits().expect("an integer type"));

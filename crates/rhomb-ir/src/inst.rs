@@ -218,6 +218,8 @@ pub enum Attachment {
     Node(Text, MetaId),
     /// An attachment whose node is written in place, as it was spelt.
     Inline(Text),
+    /// A node that the instruction had in the function it was inlined from. It is not written.
+    Origin(Text, MetaId),
     /// Tells LLVM that this latch's loop is in its final shape: no unrolling, no vectorising.
     FinishedLoop,
 }
@@ -319,6 +321,15 @@ impl Inst {
             Attachment::Node(name, id) if **name == *kind => Some(*id),
             _ => None,
         })
+    }
+
+    /// The node that was attached as `!kind` before any inlining.
+    pub fn origin(&self, kind: &str) -> Option<MetaId> {
+        let inlined = self.attachments.iter().find_map(|attachment| match attachment {
+            Attachment::Origin(name, id) if **name == *kind => Some(*id),
+            _ => None,
+        });
+        inlined.or_else(|| self.attachment(kind))
     }
 
     /// The value that a phi takes when control comes from `block`.

@@ -61,7 +61,7 @@ impl Module {
     /// The nodes that the `!llvm.loop` of a latch's branch lists.
     fn loop_nodes(&self, branch: &Inst) -> impl Iterator<Item = MetaId> {
         branch
-            .attachment("llvm.loop")
+            .origin("llvm.loop")
             .into_iter()
             .flat_map(|id| self.node_items(id).skip(1))
             .filter_map(MetaId::parse)
@@ -69,7 +69,7 @@ impl Module {
 
     /// Where the loop of a latch's branch starts in the source.
     pub fn loop_location(&self, branch: &Inst) -> Option<Location> {
-        self.loop_nodes(branch).chain(branch.attachment("dbg")).find_map(|id| self.location(id))
+        self.loop_nodes(branch).chain(branch.origin("dbg")).find_map(|id| self.location(id))
     }
 
     /// The properties of the loop of a latch's branch, such as `("llvm.loop.vectorize.width", "i32 1")`.

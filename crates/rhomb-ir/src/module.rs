@@ -23,6 +23,11 @@ pub struct FunctionEntry {
 }
 
 impl FunctionEntry {
+    /// The length of the function's text in bytes.
+    pub fn text_len(&self) -> usize {
+        self.span.len()
+    }
+
     pub fn is_defined(&self) -> bool {
         self.body.is_some()
     }

@@ -205,6 +205,7 @@ impl<'a> Printer<'a> {
                     match attachment {
                         Attachment::Node(kind, node) => write!(out, ", !{kind} !{}", node.0)?,
                         Attachment::Inline(text) => write!(out, ", {text}")?,
+                        Attachment::Origin(..) => {}
                         Attachment::FinishedLoop => {
                             write!(out, ", !llvm.loop !{next_node}")?;
                             *next_node += 1;

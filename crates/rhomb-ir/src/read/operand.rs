@@ -124,6 +124,10 @@ impl BodyParser<'_> {
                 _ => return start.expected("a value"),
             },
         };
+        if let ConstantKind::Gep { global, .. } = &kind {
+            // An analysis can then name the whole object without changing the function.
+            self.func.constant(Type::PTR, ConstantKind::Global(global.clone()));
+        }
         Ok(self.func.constant(ty, kind))
     }
 
