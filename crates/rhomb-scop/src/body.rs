@@ -1,0 +1,163 @@
+//! What a statement does: a list of operations in SSA form, with no control flow.
+
+use rhomb_analysis::Errno;
+use rhomb_ir::{BinaryOp, Flags, Op, Text, Type};
+
+use crate::{Access, InvariantId, Polynomial};
+
+/// An index into a [`Body`]. A node uses only earlier ones.
+pub type NodeId = usize;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Operation {
+    /// An IR instruction whose result depends on its operands alone.
+    Plain(Op),
+    /// An intrinsic that works lane by lane, named without `llvm.` and without its type.
+    Intrinsic(&'static str),
+    /// A function of the C math library.
+    Math(Text, Errno),
+}
+
+impl Operation {
+    /// Whether running it where the source does not could trap or change `errno`.
+    pub fn needs_guard(&self) -> bool {
+        matches!(self, Self::Plain(Op::Binary(op)) if op.can_trap()) || self.errno() != Errno::Untouched
+    }
+
+    pub fn errno(&self) -> Errno {
+        if let Self::Math(_, errno) = self { *errno } else { Errno::Untouched }
+    }
+
+    /// Whether it takes many cycles, so that it should never run more often than in the source.
+    pub fn is_slow(&self) -> bool {
+        match self {
+            Self::Plain(Op::Binary(op)) => op.can_trap() || matches!(op, BinaryOp::FDiv | BinaryOp::FRem),
+            Self::Plain(_) => false,
+            Self::Intrinsic(name) => *name == "sqrt" || self.is_call(),
+            Self::Math(..) => true,
+        }
+    }
+
+    /// Whether it becomes one library call for each lane.
+    pub fn is_call(&self) -> bool {
+        match self {
+            Self::Plain(op) => *op == Op::Binary(BinaryOp::FRem),
+            Self::Intrinsic(name) => ["exp", "log", "pow", "sin", "cos", "tan", "asin", "acos", "atan"]
+                .iter()
+                .any(|stem| name.starts_with(stem)),
+            Self::Math(name, _) => !name.starts_with("sqrt"),
+        }
+    }
+}
+
+/// `P` is what a load or store addresses.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum NodeKind<P = Access> {
+    Invariant(InvariantId),
+    /// The low bits of a function of the iterators.
+    Index(Polynomial),
+    Load(P),
+    /// Its operand is the value.
+    Store(P),
+    Compute(Operation, Flags),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Node<P = Access> {
+    pub kind: NodeKind<P>,
+    /// The type of the result, or of the stored value.
+    pub ty: Type,
+    pub args: Vec<NodeId>,
+    /// An `i1`. Where it is false the node has no effect, and its result means nothing.
+    pub guard: Option<NodeId>,
+}
+
+impl<P> Node<P> {
+    pub fn new(kind: NodeKind<P>, ty: Type, args: impl IntoIterator<Item = NodeId>) -> Self {
+        Self { kind, ty, args: args.into_iter().collect(), guard: None }
+    }
+
+    /// The operands and the guard.
+    pub fn inputs(&self) -> impl Iterator<Item = NodeId> {
+        self.args.iter().copied().chain(self.guard)
+    }
+
+    pub fn place(&self) -> Option<&P> {
+        match &self.kind {
+            NodeKind::Load(place) | NodeKind::Store(place) => Some(place),
+            _ => None,
+        }
+    }
+
+    pub fn place_mut(&mut self) -> Option<&mut P> {
+        match &mut self.kind {
+            NodeKind::Load(place) | NodeKind::Store(place) => Some(place),
+            _ => None,
+        }
+    }
+
+    pub fn is_store(&self) -> bool {
+        matches!(self.kind, NodeKind::Store(_))
+    }
+
+    pub fn operation(&self) -> Option<&Operation> {
+        if let NodeKind::Compute(operation, _) = &self.kind { Some(operation) } else { None }
+    }
+
+    pub fn has_effect(&self) -> bool {
+        self.is_store() || self.operation().is_some_and(|operation| operation.errno() != Errno::Untouched)
+    }
+}
+
+/// Nodes that run in order.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Body<P = Access> {
+    pub nodes: Vec<Node<P>>,
+}
+
+impl<P: Clone> Body<P> {
+    pub fn push(&mut self, node: Node<P>) -> NodeId {
+        self.nodes.push(node);
+        self.nodes.len() - 1
+    }
+
+    /// For each node, whether one of `roots` needs it.
+    pub fn needed_by(&self, roots: impl IntoIterator<Item = NodeId>) -> Vec<bool> {
+        let mut needed = vec![false; self.nodes.len()];
+        roots.into_iter().for_each(|root| needed[root] = true);
+        for (id, node) in self.nodes.iter().enumerate().rev() {
+            if needed[id] {
+                node.inputs().for_each(|input| needed[input] = true);
+            }
+        }
+        needed
+    }
+
+    /// The given nodes in the given order, which must include their inputs and put those first.
+    pub fn select(&self, order: impl IntoIterator<Item = NodeId>) -> Self {
+        let (mut numbers, mut nodes) = (vec![0; self.nodes.len()], Vec::new());
+        for id in order {
+            let node = &self.nodes[id];
+            numbers[id] = nodes.len();
+            let args = node.args.iter().map(|&arg| numbers[arg]).collect();
+            nodes.push(Node {
+                kind: node.kind.clone(),
+                ty: node.ty,
+                args,
+                guard: node.guard.map(|guard| numbers[guard]),
+            });
+        }
+        Self { nodes }
+    }
+
+    /// `roots` and what they need.
+    pub fn slice(&self, roots: impl IntoIterator<Item = NodeId>) -> Self {
+        let needed = self.needed_by(roots);
+        self.select((0..self.nodes.len()).filter(|&id| needed[id]))
+    }
+
+    /// The nodes that have an effect.
+    pub fn effects(&self) -> impl Iterator<Item = NodeId> {
+        (0..self.nodes.len()).filter(|&id| self.nodes[id].has_effect())
+    }
+}

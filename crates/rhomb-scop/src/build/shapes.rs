@@ -1,0 +1,266 @@
+//! Recovering array shapes from byte offsets.
+//!
+//! Every product of parameters that multiplies an iterator is the stride of a dimension, and so is a
+//! constant that is much larger than the ones below it. `8 n i + 8 j + 8` becomes `A[i][j + 1]` with strides
+//! `8 n` and `8`. Any such reading gives the right addresses. A wrong guess only makes the run-time check
+//! fail, which requires the rows of a written array not to overlap.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use cranelift_entity::PrimaryMap;
+use itertools::Itertools;
+use rhomb_ir::InstId;
+use rhomb_schedule::vars;
+use rhomb_sets::{Aff, Budget, Constraint, Int, Polyhedron, Var};
+
+use super::Scope;
+use super::invariants::Table;
+use super::lower::Place;
+use super::scalars::Scalars;
+use super::statements::Draft;
+use crate::polynomial::Monomial;
+use crate::{
+    Access, Array, ArrayId, Body, Declined, InvariantId, Node, NodeKind, Param, Polynomial, Statement,
+    Storage, Stride,
+};
+
+/// A coefficient this many times larger than all below it starts a new dimension.
+const NEW_DIMENSION: i64 = 16;
+
+/// One load or store.
+struct Use<'a> {
+    /// The statement and the node.
+    site: (usize, usize),
+    domain: &'a Polyhedron,
+    offset: &'a Polynomial,
+    size: i64,
+    writes: bool,
+}
+
+type Model = (PrimaryMap<ArrayId, Array>, Vec<Statement>, Vec<(InstId, ArrayId)>);
+
+pub(super) fn recover(
+    scope: Scope,
+    drafts: &[Draft],
+    scalars: &Scalars,
+    table: &mut Table,
+    budget: &Budget,
+) -> Result<Model, Declined> {
+    let mut by_base = BTreeMap::<InvariantId, Vec<Use>>::new();
+    for (index, draft) in drafts.iter().enumerate() {
+        for (id, node) in draft.body.nodes.iter().enumerate() {
+            if let Some(Place::Memory { base, offset, .. }) = node.place() {
+                let (offset, size) =
+                    (&offset.0[0].1, scope.source.module.size_of(node.ty).expect("data has a size") as i64);
+                by_base.entry(*base).or_default().push(Use {
+                    site: (index, id),
+                    domain: &draft.domain,
+                    offset,
+                    size,
+                    writes: node.is_store(),
+                });
+            }
+        }
+    }
+    let (mut arrays, mut subscripts) = (PrimaryMap::<ArrayId, Array>::new(), BTreeMap::new());
+    for (base, uses) in by_base {
+        let (strides, lists) = shape(&uses, table, budget)?;
+        let unit = strides.last().expect("there is an innermost dimension").bytes;
+        let name = table.name(scope.source.func, base).unwrap_or_else(|| format!("Array{}", arrays.len()));
+        let array = arrays.push(Array { name, storage: Storage::Memory { base, strides } });
+        subscripts
+            .extend(uses.iter().zip(lists).map(|(one, list)| (one.site, (array, list, one.size / unit))));
+    }
+    let mut temporary =
+        |ty| arrays.push(Array { name: format!("Scalar{}", arrays.len()), storage: Storage::Temporary(ty) });
+    let temporaries: BTreeMap<_, _> =
+        scalars.variables.iter().map(|(&scalar, &(ty, depth))| (scalar, (temporary(ty), depth))).collect();
+    let statement = |(index, draft): (usize, &Draft)| {
+        let access = |id: usize, place: &Place| match *place {
+            Place::Scalar(scalar) => {
+                let (array, depth) = temporaries[&scalar];
+                Access {
+                    array,
+                    subscripts: (0..depth).map(|d| vars::iterator(d).into()).collect(),
+                    extent: 1,
+                    align: 1,
+                }
+            }
+            Place::Memory { align, .. } => {
+                let (array, subscripts, extent) = subscripts[&(index, id)].clone();
+                Access { array, subscripts, extent, align }
+            }
+            Place::Unknown(_) => unreachable!("statements with unknown addresses are declined"),
+        };
+        let node = |(id, node): (usize, &Node<Place>)| {
+            let kind = match node.kind.clone() {
+                NodeKind::Load(place) => NodeKind::Load(access(id, &place)),
+                NodeKind::Store(place) => NodeKind::Store(access(id, &place)),
+                NodeKind::Invariant(id) => NodeKind::Invariant(id),
+                NodeKind::Index(index) => NodeKind::Index(index),
+                NodeKind::Compute(operation, flags) => NodeKind::Compute(operation, flags),
+            };
+            Node { kind, ty: node.ty, args: node.args.clone(), guard: node.guard }
+        };
+        let body = Body { nodes: draft.body.nodes.iter().enumerate().map(node).collect() };
+        Statement { domain: draft.domain.clone(), position: draft.position.clone(), body }
+    };
+    let results = scalars.results.iter().map(|&(id, scalar)| (id, temporaries[&scalar].0)).collect();
+    Ok((arrays, drafts.iter().enumerate().map(statement).collect(), results))
+}
+
+/// The strides, outermost first, and the subscripts of each use.
+fn shape(uses: &[Use], table: &mut Table, budget: &Budget) -> Result<(Vec<Stride>, Vec<Vec<Aff>>), Declined> {
+    let varying =
+        uses.iter().flat_map(|one| one.offset.terms()).filter(|(_, factor)| factor.as_constant().is_none());
+    // Longer products are outer dimensions. Among equals, so is the one that an outer iterator moves along.
+    let innermost_iterator = |factor: &Aff| {
+        let mut used = BTreeSet::new();
+        factor.collect_vars(&mut used);
+        used.pop_last()
+    };
+    let ranked = varying.map(|(monomial, factor)| {
+        (std::cmp::Reverse(monomial.len()), innermost_iterator(factor), monomial.to_vec())
+    });
+    let mut monomials: Vec<Monomial> = Vec::new();
+    for monomial in ranked.sorted().map(|(_, _, monomial)| monomial).chain([Vec::new()]) {
+        if !monomials.contains(&monomial) {
+            monomials.push(monomial);
+        }
+    }
+    let factors = uses.iter().map(|one| distribute(one.offset, &monomials, table)).collect_vec();
+    let written = uses.iter().any(|one| one.writes);
+    let (mut strides, mut subscripts) = (Vec::new(), vec![Vec::new(); uses.len()]);
+    for (k, monomial) in monomials.iter().enumerate() {
+        let column = factors.iter().map(|row| &row[k]).collect_vec();
+        let element = uses.iter().fold(Int::ZERO, |gcd, one| gcd.gcd(&one.size.into()));
+        let scales = scales(&column, monomial.is_empty().then_some(element), written);
+        for (list, factor) in subscripts.iter_mut().zip(column) {
+            list.extend(split_factor(factor, &scales));
+        }
+        for scale in scales {
+            strides.push(Stride {
+                bytes: scale.to_i64().ok_or(Declined::NeverValid)?,
+                params: monomial.clone(),
+            });
+        }
+    }
+    for (one, list) in uses.iter().zip(&mut subscripts).filter(|_| written) {
+        settle_rows(list, &strides, one.domain, budget)?;
+    }
+    Ok((strides, subscripts))
+}
+
+/// The factor of each of `monomials` in `offset`. A product that is no stride goes to the longest one that
+/// divides it, and what is left of it becomes a parameter in that factor.
+fn distribute(offset: &Polynomial, monomials: &[Monomial], table: &mut Table) -> Vec<Aff> {
+    let mut factors = vec![Aff::ZERO; monomials.len()];
+    for (product, factor) in offset.terms() {
+        let quotient = |stride: &Monomial| {
+            let mut rest = product.to_vec();
+            stride.iter().try_for_each(|var| {
+                rest.iter().position(|other| other == var).map(|at| _ = rest.remove(at))
+            })?;
+            Some(rest)
+        };
+        let (k, rest): (usize, Vec<Var>) = monomials
+            .iter()
+            .enumerate()
+            .find_map(|(k, stride)| Some((k, quotient(stride)?)))
+            .expect("1 divides all");
+        factors[k] = &factors[k]
+            + match rest[..] {
+                [] => factor.clone(),
+                [param] => Aff::from(param) * factor.constant(),
+                _ => Aff::from(table.param(Param::Product(rest))) * factor.constant(),
+            };
+    }
+    factors
+}
+
+/// The constant strides within one product's factors, largest first. The last one divides all constants,
+/// and `element` if it is given.
+fn scales(factors: &[&Aff], element: Option<Int>, may_split: bool) -> Vec<Int> {
+    let sizes = |factor: &Aff| factor.terms().iter().map(|(_, coefficient)| coefficient.abs()).collect_vec();
+    let meet = |small: &Int, large: &Int| {
+        factors.iter().any(|factor| sizes(factor).contains(small) && sizes(factor).contains(large))
+    };
+    let mut classes: Vec<Vec<Int>> = element.iter().map(|element| vec![element.clone()]).collect();
+    for size in factors.iter().flat_map(|factor| sizes(factor)).sorted().dedup() {
+        let is_apart = |below: &Int| {
+            size >= below.clone() * NEW_DIMENSION || (size >= below.clone() * 3 && meet(below, &size))
+        };
+        match classes.last_mut() {
+            Some(class) if !(may_split && class.iter().all(is_apart)) => class.push(size),
+            _ => classes.push(vec![size]),
+        }
+    }
+    let mut scales = classes
+        .iter()
+        .rev()
+        .map(|class| class.iter().fold(Int::ZERO, |gcd, size| gcd.gcd(size)))
+        .collect_vec();
+    // What the outer scales leave of any term must be a multiple of the last one.
+    if let Some((last, outer)) = scales.split_last_mut() {
+        *last = outer
+            .iter()
+            .chain(factors.iter().map(|factor| factor.constant()))
+            .fold(last.clone(), |gcd, size| gcd.gcd(size));
+    }
+    scales
+}
+
+/// Subscripts whose sum, weighted by `scales`, is `factor`. A constant goes to the nearest row.
+fn split_factor(factor: &Aff, scales: &[Int]) -> Vec<Aff> {
+    let mut rest = factor.clone();
+    let subscript = |(k, scale): (usize, &Int)| {
+        let is_last = k + 1 == scales.len();
+        let terms = rest.terms().iter().filter(|(_, coefficient)| coefficient.gcd(scale) == *scale);
+        let rounding = if is_last { Int::ZERO } else { scale.div_floor(&2.into()) };
+        let subscript = Aff::new(
+            terms.map(|(term, c)| (term.clone(), c.div_floor(scale))),
+            (rest.constant() + &rounding).div_floor(scale),
+        );
+        rest = &rest - &subscript * scale;
+        subscript
+    };
+    scales.iter().enumerate().map(subscript).collect()
+}
+
+/// Moves a whole row between neighbouring subscripts where that provably puts the inner one in its row:
+/// `A[i + 1][-1 - j]` is `A[i][n - 1 - j]`.
+fn settle_rows(
+    subscripts: &mut [Aff],
+    strides: &[Stride],
+    domain: &Polyhedron,
+    budget: &Budget,
+) -> Result<(), Declined> {
+    for (inner, (above, below)) in strides
+        .iter()
+        .tuple_windows()
+        .enumerate()
+        .map(|(k, pair)| (k + 1, pair))
+        .collect_vec()
+        .into_iter()
+        .rev()
+    {
+        let extra = above.params.iter().filter(|param| !below.params.contains(param)).collect_vec();
+        let length = match extra[..] {
+            _ if above.bytes % below.bytes != 0 || above.params.len() != below.params.len() + extra.len() => {
+                continue;
+            }
+            [] => Aff::from(above.bytes / below.bytes),
+            [&param] => Aff::from(param) * (above.bytes / below.bytes),
+            _ => continue,
+        };
+        let moved = &subscripts[inner] + &length;
+        if domain.is_subset(
+            &Polyhedron::new([Constraint::le(0, &moved), Constraint::lt(&moved, length)]),
+            budget,
+        )? {
+            subscripts[inner] = moved;
+            subscripts[inner - 1] = &subscripts[inner - 1] - 1;
+        }
+    }
+    Ok(())
+}

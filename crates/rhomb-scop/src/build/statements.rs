@@ -1,0 +1,128 @@
+//! Splitting steps into statements that are as small as is safe, each with a convex domain.
+//!
+//! Each effect starts as a statement of its own, with a copy of all that it needs. Effects stay together if
+//! one overwrites what a later one has already loaded, or if they share real work. A statement then splits
+//! by the parts of its domain and the cases of its subscripts.
+
+use itertools::Itertools;
+use rhomb_sets::{Budget, Polyhedron};
+
+use super::MAX_STATEMENTS;
+use super::affine::Cases;
+use super::lower::{Place, Program, Step};
+use crate::{Body, Declined, Node, NodeId, NodeKind};
+
+/// A statement whose accesses each have one case, and no array shape yet.
+pub(super) struct Draft {
+    pub domain: Polyhedron,
+    pub position: Vec<u32>,
+    pub body: Body<Place>,
+}
+
+/// The statements in source order.
+pub(super) fn split(program: &Program, budget: &Budget) -> Result<Vec<Draft>, Declined> {
+    let mut drafts = Vec::new();
+    for step in program.steps.iter().sorted_by_key(|step| &step.position) {
+        let body = with_scalars(step);
+        if body.effects().next().is_none() {
+            continue;
+        }
+        let parts = step.domain.disjoint(budget)?;
+        for (index, effects) in groups(&body).into_iter().enumerate() {
+            let mut position = step.position.iter().map(|rank| rank * MAX_STATEMENTS as u32).collect_vec();
+            *position.last_mut().expect("a position is never empty") += index as u32;
+            for domain in parts.parts() {
+                expand_cases(
+                    Draft {
+                        domain: domain.clone(),
+                        position: position.clone(),
+                        body: body.slice(effects.clone()),
+                    },
+                    &mut drafts,
+                    budget,
+                )?;
+            }
+        }
+    }
+    drafts.sort_by(|a, b| (&a.position, &a.domain).cmp(&(&b.position, &b.domain)));
+    Ok(drafts)
+}
+
+/// The step's body with its scalars read first and written last.
+fn with_scalars(step: &Step) -> Body<Place> {
+    let mut body = step.body.clone();
+    for &(scalar, node) in &step.writes {
+        body.push(Node::new(NodeKind::Store(Place::Scalar(scalar)), body.nodes[node].ty, [node]));
+    }
+    body.select(
+        (0..body.nodes.len())
+            .sorted_by_key(|&id| (!matches!(body.nodes[id].kind, NodeKind::Load(Place::Scalar(_))), id)),
+    )
+}
+
+fn same_array(a: &Node<Place>, b: &Node<Place>) -> bool {
+    match (a.place(), b.place()) {
+        (Some(Place::Memory { base: a, .. }), Some(Place::Memory { base: b, .. })) => a == b,
+        (a, b) => a.is_some() && a == b,
+    }
+}
+
+/// Runs of consecutive effects that form one statement.
+fn groups(body: &Body<Place>) -> Vec<Vec<NodeId>> {
+    let effects = body.effects().collect_vec();
+    let needs = effects.iter().map(|&effect| body.needed_by([effect])).collect_vec();
+    let mut from_memory = Vec::new();
+    for node in &body.nodes {
+        from_memory.push(node.place().is_some() || node.inputs().any(|input| from_memory[input]));
+    }
+    let tied = |earlier: usize, later: usize| {
+        let store = &body.nodes[effects[earlier]];
+        let overwrites =
+            (0..effects[earlier]).any(|id| needs[later][id] && same_array(&body.nodes[id], store));
+        let shared = (0..=effects[earlier]).filter(|&id| needs[earlier][id] && needs[later][id]);
+        let work = shared.filter_map(|id| {
+            body.nodes[id].operation().map(|op| if op.is_slow() { 2 } else { usize::from(from_memory[id]) })
+        });
+        overwrites || work.sum::<usize>() >= 2
+    };
+    let mut starts: Vec<usize> = Vec::new();
+    for later in 0..effects.len() {
+        match (0..later).find(|&earlier| tied(earlier, later)) {
+            Some(earlier) => starts.retain(|&start| start <= earlier),
+            None => starts.push(later),
+        }
+    }
+    starts
+        .into_iter()
+        .chain([effects.len()])
+        .tuple_windows()
+        .map(|(start, end)| effects[start..end].to_vec())
+        .collect()
+}
+
+fn expand_cases(mut draft: Draft, drafts: &mut Vec<Draft>, budget: &Budget) -> Result<(), Declined> {
+    for id in 0..draft.body.nodes.len() {
+        let cases = match draft.body.nodes[id].place() {
+            Some(&Place::Unknown(load)) => return Err(Declined::NonAffineAccess(load)),
+            Some(Place::Memory { offset, .. }) if offset.single().is_none() => offset.0.clone(),
+            _ => continue,
+        };
+        for (when, value) in cases {
+            if let Some(Place::Memory { offset, .. }) = draft.body.nodes[id].place_mut() {
+                *offset = Cases(vec![(Polyhedron::universe(), value)]);
+            }
+            let domain = draft.domain.intersect(&when).without_redundancy(budget)?;
+            if !domain.is_plainly_empty() {
+                expand_cases(
+                    Draft { domain, position: draft.position.clone(), body: draft.body.clone() },
+                    drafts,
+                    budget,
+                )?;
+            }
+        }
+        return Ok(());
+    }
+    draft.domain = draft.domain.with_explicit_equalities(budget)?.without_redundancy(budget)?;
+    drafts.extend((!draft.domain.is_plainly_empty()).then_some(draft));
+    if drafts.len() > MAX_STATEMENTS { Err(Declined::TooMany("statements")) } else { Ok(()) }
+}

@@ -1,0 +1,56 @@
+//! Why a nest has no model, in the terms of its source.
+
+use rhomb_ir::InstId;
+use rhomb_sets::OverBudget;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Declined {
+    #[error("a loop's exit depends on data, or is not an affine function of counters and sizes")]
+    NonAffineBound(InstId),
+    #[error("a subscript depends on data, or is not an affine function of counters and sizes")]
+    NonAffineAccess(InstId),
+    #[error("a loop or an early exit stands under a condition that depends on data")]
+    DataDependentControl(InstId),
+    #[error("it calls `{1}`, whose effects are unknown")]
+    Call(InstId, String),
+    #[error("it has a volatile or atomic access, whose order must not change")]
+    OrderedAccess(InstId),
+    #[error("it computes with pointers, vectors or aggregates as data")]
+    UnsupportedValue(InstId),
+    #[error("it has an operation that cannot be reordered, such as a variable-length array or an exception")]
+    UnsupportedOperation(InstId),
+    #[error("control can leave a loop for more than one place, or enter it in the middle")]
+    IrregularControl,
+    #[error("a size or pointer is loaded only under a condition that depends on data")]
+    GuardedInvariant,
+    #[error("a loop pragma asks for the loop to stay as it is")]
+    Pragma,
+    #[error("a counter or subscript always wraps around, or a loop never ends")]
+    NeverValid,
+    #[error("it has too many {0}")]
+    TooMany(&'static str),
+    #[error("modelling it takes more than the work budget")]
+    OverBudget,
+}
+
+impl Declined {
+    /// The instruction that is to blame, if one is.
+    pub fn culprit(&self) -> Option<InstId> {
+        match *self {
+            Self::NonAffineBound(id)
+            | Self::NonAffineAccess(id)
+            | Self::DataDependentControl(id)
+            | Self::Call(id, _)
+            | Self::OrderedAccess(id)
+            | Self::UnsupportedValue(id)
+            | Self::UnsupportedOperation(id) => Some(id),
+            _ => None,
+        }
+    }
+}
+
+impl From<OverBudget> for Declined {
+    fn from(_: OverBudget) -> Self {
+        Self::OverBudget
+    }
+}

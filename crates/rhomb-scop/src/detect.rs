@@ -1,0 +1,132 @@
+//! Finding the nests of a function.
+//!
+//! Each outermost loop is a candidate. Where one has no model, the loops inside it are candidates instead.
+
+use cranelift_entity::SecondaryMap;
+use itertools::Itertools;
+use rhomb_analysis::{LoopId, Loops};
+use rhomb_ir::{BlockId, Cfg, Function, InstId, Location, Module, Op};
+use rhomb_sets::Budget;
+
+use crate::{Declined, Scop, build};
+
+/// The steps that modelling one nest may take.
+const STEPS_PER_NEST: u64 = 3_000_000;
+
+/// The blocks that a model stands for.
+#[derive(Clone, Debug)]
+pub struct Nest {
+    /// The loop's empty preheader.
+    pub entry: BlockId,
+    /// The block through which the loop ends normally. It holds only phis and a jump.
+    pub exit: BlockId,
+    /// From `entry` to `exit`, in reverse post-order. Paths that abort or throw are not among them.
+    pub blocks: Vec<BlockId>,
+}
+
+#[derive(Debug)]
+pub struct Detected {
+    pub location: Option<Location>,
+    /// How many loops stand around the nest, and how deep it is itself.
+    pub outer_loops: usize,
+    pub depth: usize,
+    pub model: Result<(Nest, Scop), Declined>,
+}
+
+/// The candidates of a canonical function that are at least `min_depth` deep, outer ones first.
+pub fn detect(module: &Module, func: &Function, min_depth: usize, budget: &Budget) -> Vec<Detected> {
+    let (cfg, loops) = (Cfg::new(func), Loops::of(func));
+    let source = build::Source { module, func, cfg: &cfg, loops: &loops, homes: &func.inst_blocks() };
+    let mut depths = SecondaryMap::<LoopId, usize>::with_default(1);
+    for id in loops.ids().rev() {
+        if let Some(parent) = loops[id].parent {
+            depths[parent] = depths[parent].max(depths[id] + 1);
+        }
+    }
+    let (mut found, mut declined) = (Vec::new(), SecondaryMap::<LoopId, bool>::new());
+    for id in loops.ids().filter(|&id| depths[id] >= min_depth) {
+        if loops[id].parent.is_none_or(|parent| declined[parent]) {
+            let model = nest(&source, id).and_then(|nest| {
+                let scop = budget.limited(STEPS_PER_NEST, |budget| build::build(&source, &nest, budget))?;
+                Ok((nest, scop))
+            });
+            declined[id] = model.is_err();
+            let location = module.loop_location(&func[func.terminator(loops[id].latches[0])]);
+            found.push(Detected { location, outer_loops: loops[id].depth - 1, depth: depths[id], model });
+        }
+    }
+    found
+}
+
+fn nest(source: &build::Source, id: LoopId) -> Result<Nest, Declined> {
+    let build::Source { func, cfg, loops, .. } = *source;
+    let entries =
+        cfg.predecessors(loops[id].header).iter().copied().filter(|&from| !loops.contains(id, from));
+    let mut exits = loops.exits(func, id).into_iter().map(|(_, to)| to).sorted().dedup().collect_vec();
+    if exits.len() > 1 {
+        // Where every way out is a dead end, as before `exit(0)`, the loop's own test is the normal one.
+        let tested = |to: &BlockId| {
+            [loops[id].header, loops[id].latches[0]].iter().any(|&from| func.successors(from).contains(to))
+        };
+        let all_dead = exits.iter().all(|&to| is_dead_end(func, to));
+        exits.retain(|to| if all_dead { tested(to) } else { !is_dead_end(func, *to) });
+    }
+    let (Ok(entry), &[exit]) = (entries.exactly_one(), &exits[..]) else {
+        return Err(Declined::IrregularControl);
+    };
+    let is_bare = |block: BlockId| {
+        func.blocks[block].insts.len() == func.phis(block).count() + 1 && func.successors(block).len() == 1
+    };
+    if !is_bare(entry)
+        || !is_bare(exit)
+        || !cfg.predecessors(exit).iter().all(|&from| loops.contains(id, from))
+    {
+        return Err(Declined::IrregularControl);
+    }
+    Ok(Nest {
+        entry,
+        exit,
+        blocks: [entry].into_iter().chain(loops[id].blocks.iter().copied()).chain([exit]).collect(),
+    })
+}
+
+/// Whether control goes from `block` straight to a call that never returns, as a failed assertion's does.
+fn is_dead_end(func: &Function, block: BlockId) -> bool {
+    let next = |&block: &BlockId| {
+        let branch = &func[func.terminator(block)];
+        (branch.labels.len() == 1 || matches!(branch.op, Op::Call(_))).then(|| branch.labels[0])
+    };
+    std::iter::successors(Some(block), next)
+        .take(8)
+        .any(|block| func[func.terminator(block)].op == Op::Unreachable)
+}
+
+impl Nest {
+    /// The values of the nest that code after its normal end uses.
+    pub fn escaping_values(&self, func: &Function) -> Vec<InstId> {
+        let mut own = SecondaryMap::<InstId, bool>::new();
+        self.blocks.iter().flat_map(|&block| &func.blocks[block].insts).for_each(|&id| own[id] = true);
+        let mut after = SecondaryMap::<BlockId, bool>::new();
+        let mut waiting = vec![self.exit];
+        while let Some(block) = waiting.pop() {
+            if block != self.entry && !std::mem::replace(&mut after[block], true) {
+                waiting.extend(func.successors(block));
+            }
+        }
+        let uses = func
+            .all_insts()
+            .filter(|&(block, id)| block != self.exit && !func[id].is_debug())
+            .flat_map(|(block, id)| {
+                let inst = &func[id];
+                inst.args.iter().enumerate().map(move |(k, arg)| {
+                    (if inst.op == Op::Phi { inst.labels[k] } else { block }, arg.inst())
+                })
+            });
+        uses.filter(|&(block, _)| after[block])
+            .filter_map(|(_, used)| used)
+            .filter(|&id| own[id])
+            .sorted()
+            .dedup()
+            .collect()
+    }
+}
