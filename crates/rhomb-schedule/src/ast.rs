@@ -2,7 +2,7 @@
 
 use rhomb_sets::{Aff, Polyhedron, Var};
 
-use crate::{Step, StmtId, vars};
+use crate::{Lanes, Step, StmtId, vars};
 
 /// Conditions and bounds never mention the value of a lane, so all lanes take the same path.
 #[derive(Clone, Debug)]
@@ -29,9 +29,8 @@ impl For {
         vars::counter(self.level)
     }
 
-    /// The counter that holds each lane's value, if the loop has lanes.
-    pub fn lane(&self) -> Option<Var> {
-        matches!(self.step, Step::Lanes(_)).then(|| vars::counter(self.level + 1))
+    pub fn lanes(&self) -> Option<Lanes> {
+        Lanes::new(self.level, self.step)
     }
 }
 

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 use rhomb_sets::{Aff, Bounds, Budget, Constraint, Polyhedron, Var};
 
-use crate::{Ast, Branch, Call, Error, For, Loop, Pieces, Step, StmtId, Tree, linear, vars};
+use crate::{Ast, Branch, Call, Error, For, Lanes, Loop, Pieces, StmtId, Tree, linear, vars};
 
 /// Loops that run `pieces` in the order of `tree`, for the parameter values in `context`. `depth` gives
 /// the number of iterators of each statement.
@@ -138,8 +138,7 @@ impl Place<'_> {
             known: self.known.intersect(&guard).with(facts),
             ..self.clone()
         };
-        if let Step::Lanes(_) = lp.step {
-            let lane = vars::counter(self.level + 1);
+        if let Some(Lanes { value: lane, .. }) = Lanes::new(self.level, lp.step) {
             inner.known = inner.known.with(lp.window(self.level, &lane.into()));
             inner.lanes.push(lane);
         }

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use itertools::Itertools;
 use rhomb_sets::{Aff, Budget, Constraint, OverBudget, Polyhedron};
 
-use crate::{Dependence, Loop, Pieces, Row, Statement, StmtId, linear, vars};
+use crate::{Dependence, Lanes, Loop, Pieces, Row, Statement, StmtId, linear, vars};
 
 /// How a row changes along every dependence of a group. Each case includes the earlier ones.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -31,6 +31,7 @@ pub struct Group<'a> {
     pieces: Pieces,
     pub(crate) edges: Vec<Edge>,
     level: usize,
+    lanes: Vec<Lanes>,
 }
 
 impl<'a> Group<'a> {
@@ -43,7 +44,13 @@ impl<'a> Group<'a> {
             .collect();
         let edge =
             |dep: &Dependence| Edge { source: dep.source, sink: dep.sink, relation: dep.relation.clone() };
-        Self { program, pieces, edges: dependences.iter().map(edge).sorted().dedup().collect(), level: 0 }
+        Self {
+            program,
+            pieces,
+            edges: dependences.iter().map(edge).sorted().dedup().collect(),
+            level: 0,
+            lanes: Vec::new(),
+        }
     }
 
     pub fn pieces(&self) -> &Pieces {
@@ -61,6 +68,11 @@ impl<'a> Group<'a> {
     /// The level of the next loop's counter.
     pub fn level(&self) -> usize {
         self.level
+    }
+
+    /// The loops above that have lanes.
+    pub fn lanes(&self) -> &[Lanes] {
+        &self.lanes
     }
 
     pub fn has_dependences(&self) -> bool {
@@ -118,6 +130,7 @@ impl<'a> Group<'a> {
             pieces: lp.select(self.level, &self.pieces),
             edges,
             level: self.level + lp.step.levels(),
+            lanes: self.lanes.iter().copied().chain(Lanes::new(self.level, lp.step)).collect(),
         })
     }
 
@@ -136,7 +149,7 @@ impl<'a> Group<'a> {
             }
         }
         let edges = self.narrowed_edges(|id| filter(id).filter(|_| pieces.contains_key(&id)), budget)?;
-        Ok(Self { program: self.program, pieces, edges, level: self.level })
+        Ok(Self { program: self.program, pieces, edges, level: self.level, lanes: self.lanes.clone() })
     }
 
     /// The instances of the given statements.
@@ -148,7 +161,7 @@ impl<'a> Group<'a> {
             .filter(|edge| ids.contains(&edge.source) && ids.contains(&edge.sink))
             .cloned()
             .collect();
-        Self { program: self.program, pieces, edges, level: self.level }
+        Self { program: self.program, pieces, edges, level: self.level, lanes: self.lanes.clone() }
     }
 
     fn narrowed_edges(

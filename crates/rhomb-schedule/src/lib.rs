@@ -25,7 +25,7 @@ pub use group::{Distance, Group};
 pub use print::Names;
 pub use program::{Access, AccessKind, Statement, StmtId};
 pub use schedule::{schedule, source_order};
-pub use tree::{Branch, Extension, Loop, Pieces, Row, Step, Tree};
+pub use tree::{Branch, Extension, Lanes, Loop, Pieces, Row, Step, Tree};
 
 use rhomb_sets::OverBudget;
 

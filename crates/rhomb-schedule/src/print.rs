@@ -68,7 +68,7 @@ impl Tree {
                 let kind = match lp.step {
                     Step::Unit => format!("loop c{level}"),
                     Step::Strip(size) => format!("strip c{level} by {size}"),
-                    Step::Lanes(size) => format!("lanes c{} from c{level} by {size}", level + 1),
+                    Step::Lanes { size, .. } => format!("lanes c{} from c{level} by {size}", level + 1),
                 };
                 let row = lp.row.iter().map(|(id, aff)| format!("{id} -> {}", names.aff(aff))).join("; ");
                 line(out, indent, &format!("{kind} {{ {row} }}"));
@@ -117,9 +117,9 @@ impl Ast {
                 let (counter, size) = (names.var(lp.counter()), lp.step.size());
                 let (lower, upper) =
                     (names.bound(&lp.lower, "min", "max"), names.bound(&lp.upper, "max", "min"));
-                let lanes = lp
-                    .lane()
-                    .map(|lane| format!(" lanes {} = {counter}..{counter} + {}", names.var(lane), size - 1));
+                let lanes = lp.lanes().map(|lane| {
+                    format!(" lanes {} = {counter}..{counter} + {}", names.var(lane.value), size - 1)
+                });
                 (
                     format!(
                         "for ({counter} = {lower}; {counter} <= {upper}; {counter} += {size}){}",

@@ -6,7 +6,7 @@
 
 use std::collections::BTreeMap;
 
-use rhomb_sets::{Aff, Constraint, Polyhedron};
+use rhomb_sets::{Aff, Constraint, Polyhedron, Var};
 
 use crate::{StmtId, vars};
 
@@ -23,21 +23,22 @@ pub enum Step {
     /// One iteration for each run of this many values. The counter is the first of them.
     Strip(i64),
     /// A strip whose values run in lock step: each statement below runs for all of them before the next
-    /// one starts. It binds a second counter, the value of each lane.
-    Lanes(i64),
+    /// one starts. It binds a second counter, the value of each lane. Each `width` neighbouring lanes share
+    /// a vector register.
+    Lanes { size: i64, width: i64 },
 }
 
 impl Step {
     pub fn size(self) -> i64 {
         match self {
             Self::Unit => 1,
-            Self::Strip(size) | Self::Lanes(size) => size,
+            Self::Strip(size) | Self::Lanes { size, .. } => size,
         }
     }
 
     /// How many counters a loop with this step binds.
     pub fn levels(self) -> usize {
-        if matches!(self, Self::Lanes(_)) { 2 } else { 1 }
+        if matches!(self, Self::Lanes { .. }) { 2 } else { 1 }
     }
 }
 
@@ -63,11 +64,36 @@ impl Loop {
     /// The instances of `pieces` in the current iteration, and lane, of this loop at `level`.
     pub fn select(&self, level: usize, pieces: &Pieces) -> Pieces {
         let select = |(&id, domain): (&StmtId, &Polyhedron)| {
-            let lane = matches!(self.step, Step::Lanes(_))
-                .then(|| Constraint::equal(vars::counter(level + 1), &self.row[&id]));
+            let lane =
+                Lanes::new(level, self.step).map(|lanes| Constraint::equal(lanes.value, &self.row[&id]));
             (id, domain.with(self.window(level, &self.row[&id]).into_iter().chain(lane)))
         };
         pieces.iter().map(select).collect()
+    }
+}
+
+/// The counters of a loop with lanes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Lanes {
+    /// The value of the first lane.
+    pub origin: Var,
+    /// The value of each lane.
+    pub value: Var,
+    pub size: i64,
+    pub width: i64,
+}
+
+impl Lanes {
+    /// The lanes of a loop at `level`, if it has any.
+    pub fn new(level: usize, step: Step) -> Option<Self> {
+        let Step::Lanes { size, width } = step else { return None };
+        Some(Self { origin: vars::counter(level), value: vars::counter(level + 1), size, width })
+    }
+
+    /// The condition that an inequality holds in every lane. The lane's value must not stand in a floor.
+    pub fn for_all(&self, inequality: &Constraint) -> Constraint {
+        let worst = if inequality.aff().coefficient(self.value) < 0 { self.size - 1 } else { 0 };
+        inequality.with_aff(inequality.aff().assign(self.value, &(Aff::from(self.origin) + worst)))
     }
 }
 

@@ -1,0 +1,15 @@
+//! Changes of storage that free a product from the way its source was written.
+
+mod in_place;
+mod privatize;
+
+pub(crate) use in_place::accumulate_in_place;
+pub(crate) use privatize::privatize;
+
+use rhomb_scop::{Body, Statement};
+
+use crate::traits::{self, Arrays};
+
+fn is_product(arrays: &Arrays, statement: &Statement, body: &Body) -> bool {
+    !traits::products(arrays, body, &Vec::from_iter(0..statement.depth())).is_empty()
+}

@@ -1,0 +1,84 @@
+//! What the optimiser hands to code generation.
+
+use std::fmt;
+
+use cranelift_entity::PrimaryMap;
+use rhomb_ir::Type;
+use rhomb_schedule::{Ast, StmtId, Tree};
+use rhomb_scop::{ArrayId, Body, Extent, InvariantId, Stride};
+
+#[derive(Clone, Debug)]
+pub struct Plan {
+    /// The model's statements after normalisation, then those that fill and use buffers.
+    pub statements: Vec<PlanStatement>,
+    pub layouts: PrimaryMap<ArrayId, Layout>,
+    pub tree: Tree,
+    pub ast: Ast,
+    /// Where this fails, the original nest is as fast.
+    pub size_test: Option<SizeTest>,
+    pub techniques: Vec<Technique>,
+}
+
+#[derive(Clone, Debug)]
+pub struct PlanStatement {
+    pub depth: usize,
+    pub body: Body,
+    /// The model's statement whose iterators this one uses.
+    pub origin: StmtId,
+    /// Whether to prefetch what its loads will need in the next block of lanes.
+    pub prefetch: bool,
+}
+
+#[derive(Clone, Debug)]
+pub enum Dimension {
+    /// Subscripts run from zero to below this.
+    Fixed(i64),
+    Dynamic(Extent),
+}
+
+/// Where an array's elements are.
+#[derive(Clone, Debug)]
+pub enum Layout {
+    /// As the program has them.
+    Memory { base: InvariantId, strides: Vec<Stride> },
+    /// In row-major scratch memory. In a `padded` buffer every lane has an element, active or not, and
+    /// what the inactive ones store does not matter.
+    Buffer { ty: Type, dimensions: Vec<Dimension>, padded: bool },
+    /// One value for each lane, with no subscripts. A lane that the counters before `level` switch off is dead.
+    Registers { ty: Type, level: usize },
+}
+
+/// The lengths of some ranges must each reach a minimum, and so must their product.
+#[derive(Clone, Debug)]
+pub struct SizeTest {
+    pub lengths: Vec<(Extent, i64)>,
+    pub volume: i64,
+}
+
+/// A reason why a plan beats the source.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Technique {
+    RegisterTile { rows: i64, columns: i64, width: i64, packed: bool },
+    TimeTile { steps: i64 },
+    Vectorized { width: i64 },
+    Jammed { rows: i64 },
+    Wavefront { rows: i64 },
+}
+
+impl fmt::Display for Technique {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::RegisterTile { rows, columns, width, packed } => {
+                write!(
+                    f,
+                    "a {rows} x {columns} register tile in vectors of {width}{}",
+                    if packed { ", with cache tiles and packed operands" } else { "" }
+                )
+            }
+            Self::TimeTile { steps } => write!(f, "{steps} time steps in each pass over the data"),
+            Self::Vectorized { width } => write!(f, "vectors of {width} across independent iterations"),
+            Self::Jammed { rows } => write!(f, "{rows} independent recurrences interleaved"),
+            Self::Wavefront { rows } => write!(f, "a wavefront of {rows} rows"),
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! Deciding which components of a group run apart.
+//!
+//! A product needs its loops to itself, so it is split from its neighbours. All else keeps the source's
+//! fusion, at least at the grain of a few rows, so that data is still read from memory once.
+
+use itertools::Itertools;
+use rhomb_schedule::{Distance, Group, Loop, Step, StmtId, Tree};
+
+use super::lanes::JAM;
+use super::{Planned, Planner, Survey};
+
+/// Strips of a product's temporary are multiples of this, which most register tiles divide.
+const GRAIN: i64 = 48;
+
+impl Planner<'_> {
+    pub(super) fn distribute(&mut self, group: &Group, components: &[Vec<StmtId>]) -> Planned<Option<Tree>> {
+        if group.ids().all(|id| self.products(group, id).is_empty()) {
+            let is_apart = group.source_loop(self.budget)?.is_none();
+            return is_apart.then(|| self.keep_outer_loop(group, Self::plan)).transpose();
+        }
+        let clusters = self.clusters(components);
+        if clusters.len() > 1 {
+            return group.sequence(&clusters, |cluster| self.plan(cluster)).map(Some);
+        }
+        // The components pass a temporary between them. Running them together in blocks keeps it small.
+        let depth = group
+            .ids()
+            .flat_map(|id| self.temporaries(id))
+            .map(|(_, rank)| rank)
+            .max()
+            .unwrap_or(0)
+            .min(group.shared_depth());
+        let product = group.ids().find_map(|id| self.products(group, id).into_iter().next());
+        let side = ((self.target.caches.l2 / 4).isqrt() / GRAIN).max(1) * GRAIN;
+        let (mut loops, mut inner) = (Vec::new(), group.clone());
+        for depth in 0..depth {
+            let row = inner.iterator_row(depth);
+            if inner.distance(&row, self.budget)? == Distance::Any {
+                break;
+            }
+            if row.iter().any(|(&id, aff)| inner.varies(id, aff)) {
+                let is_tiled = product.as_ref().is_some_and(|product| {
+                    [product.rows, product.columns].contains(&depth) || product.reduction.contains(&depth)
+                });
+                loops.push(Loop::new(row, if is_tiled { Step::Strip(side) } else { Step::Unit }));
+                inner = inner.enter(&loops[loops.len() - 1], self.budget)?;
+            }
+        }
+        Ok(Some(Tree::nest(loops, inner.sequence(&inner.components(), |component| self.plan(component))?)))
+    }
+
+    /// Runs of components that are joined by a temporary with more than one element.
+    fn clusters(&self, components: &[Vec<StmtId>]) -> Vec<Vec<StmtId>> {
+        let temporaries = |ids: &[StmtId]| {
+            ids.iter().flat_map(|&id| self.temporaries(id)).filter(|&(_, rank)| rank > 0).collect_vec()
+        };
+        let mut clusters: Vec<Vec<StmtId>> = Vec::new();
+        for component in components {
+            let own = temporaries(component);
+            let start = clusters
+                .iter()
+                .position(|cluster| temporaries(cluster).iter().any(|shared| own.contains(shared)));
+            let joined = clusters
+                .drain(start.unwrap_or(clusters.len())..)
+                .flatten()
+                .chain(component.iter().copied())
+                .collect();
+            clusters.push(joined);
+        }
+        clusters
+    }
+
+    /// Runs the components of a double loop one after another on a few rows at a time. Each can then jam or
+    /// vectorise in its own way while the rows are in the cache.
+    pub(super) fn distribute_in_strips(&mut self, survey: &Survey) -> Planned<Option<Tree>> {
+        let group = survey.group;
+        let Some(row) = group.source_loop(self.budget)?.filter(|_| survey.free.len() == 2) else {
+            return Ok(None);
+        };
+        if survey.heavy.iter().all(|id| self.vectorized[id.0]) {
+            return Ok(None);
+        }
+        let apart = |this: &mut Self, strip: &Group| {
+            strip.sequence(&strip.components(), |component| this.plan(component))
+        };
+        self.nest(group, vec![Loop::new(row, Step::Strip(JAM))], apart).map(Some)
+    }
+}

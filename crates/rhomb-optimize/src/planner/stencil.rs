@@ -1,0 +1,163 @@
+//! Nests with no parallel loop on the outside: time steps over a grid, and recurrences in every direction.
+
+use itertools::Itertools;
+use rhomb_schedule::{Distance, Group, Loop, Row, Step, Tree, vars};
+use rhomb_scop::Storage;
+use rhomb_sets::{Constraint, Polyhedron};
+
+use super::lanes::JAM;
+use super::{Planned, Planner, Survey};
+use crate::Technique;
+use crate::profit::Gain;
+use crate::traits;
+
+/// The lengths that are assumed for a row of a plane grid and of a solid one, where the model has none.
+const TYPICAL_ROW: [i64; 2] = [2048, 256];
+const MAX_STEPS: i64 = 24;
+/// A recurrence with less work than this gains nothing from going through memory in a wavefront.
+const MIN_WAVEFRONT_WORK: usize = 4;
+
+impl Planner<'_> {
+    /// Skewed loops would make the elements of a temporary live all at once.
+    fn can_skew(&self, survey: &Survey) -> bool {
+        survey.parallel.is_empty()
+            && survey.band.len() > 1
+            && survey.group.ids().flat_map(|id| self.temporaries(id)).all(|(_, rank)| rank == 0)
+    }
+
+    /// Pipelines several time steps over whole rows or planes, each step a little behind the one before.
+    /// The inner loops stay long, and the grid crosses the memory bus once for all those steps.
+    pub(super) fn time_tile(&mut self, survey: &Survey) -> Planned<Option<Tree>> {
+        let (group, id) = (survey.group, survey.heavy[0]);
+        let (&[time, outer, ref inner @ ..], [steps, slabs, ..], true) =
+            (&survey.free[..], &survey.band[..], self.can_skew(survey))
+        else {
+            return Ok(None);
+        };
+        let skew = slabs[&id].coefficient(vars::iterator(time)).to_i64().unwrap_or(0);
+        if inner.is_empty()
+            || survey.iterator(steps) != Some(time)
+            || skew == 0
+            || !slabs[&id].uses(vars::iterator(outer))
+        {
+            return Ok(None);
+        }
+        let one_step = group.enter(&Loop::new(steps.clone(), Step::Unit), self.budget)?;
+        for &id in &survey.heavy {
+            let own = one_step.subset(&[id]);
+            if own.distance(&own.iterator_row(self.model[id.0].depth() - 1), self.budget)? != Distance::Zero {
+                return Ok(None);
+            }
+        }
+        // The bytes of one row or plane of each grid.
+        let grids = survey
+            .heavy
+            .iter()
+            .flat_map(|&id| &self.body(id).nodes)
+            .filter_map(|node| Some((node.place()?, traits::bytes(node.ty))));
+        let slab = |(access, bytes): (&rhomb_scop::Access, i64)| {
+            let Storage::Memory { strides, .. } = &self.draft.arrays[access.array].storage else {
+                return None;
+            };
+            let k = access.subscripts.iter().position(|subscript| subscript.uses(vars::iterator(outer)))?;
+            let typical = bytes
+                .saturating_mul(TYPICAL_ROW[usize::from(inner.len() > 1)].saturating_pow(inner.len() as u32));
+            Some((
+                access.array,
+                if strides[k].params.is_empty() && k + 1 < strides.len() {
+                    strides[k].bytes
+                } else {
+                    typical
+                },
+                bytes,
+            ))
+        };
+        let slabs_of_grids = grids.filter_map(slab).sorted().dedup_by(|a, b| a.0 == b.0).collect_vec();
+        let (slab, point) = slabs_of_grids
+            .iter()
+            .fold((1i64, 1), |(slab, point), grid| (slab.saturating_add(grid.1), point + grid.2));
+        let caches = self.target.caches;
+        let fitting =
+            [caches.l2 * 3 / 4, caches.l3].map(|cache| (cache, ((cache / slab - 2) / skew).min(MAX_STEPS)));
+        let Some((cache, count)) = fitting.into_iter().find(|&(_, count)| count >= 3) else {
+            return Ok(None);
+        };
+        self.draft.gains.push(Gain {
+            stmt: id,
+            technique: Technique::TimeTile { steps: count },
+            lengths: Vec::new(),
+            volume: (outer, 2 * cache / point),
+        });
+        let loops = vec![
+            Loop::new(steps.clone(), Step::Strip(count)),
+            Loop::new(slabs.clone(), Step::Unit),
+            Loop::new(steps.clone(), Step::Unit),
+        ];
+        self.nest(group, loops, |this, slab| {
+            slab.sequence(&slab.components(), |component| this.plan(component))
+        })
+        .map(Some)
+    }
+
+    /// Runs several rows of a two-dimensional recurrence side by side, each a little behind the one above.
+    pub(super) fn wavefront(&mut self, survey: &Survey) -> Planned<Option<Tree>> {
+        let (group, id) = (survey.group, survey.heavy[0]);
+        let ([rows, along], 2, true) = (&survey.band[..], survey.free.len(), self.can_skew(survey)) else {
+            return Ok(None);
+        };
+        let body = self.body(id);
+        let is_float = body.nodes.iter().any(|node| node.is_store() && node.ty.int_bits().is_none());
+        if !is_float
+            || traits::work(body) < MIN_WAVEFRONT_WORK
+            || traits::has_calls(body)
+            || survey.iterator(rows) != Some(survey.free[0])
+        {
+            return Ok(None);
+        }
+        let one_row = group.enter(&Loop::new(rows.clone(), Step::Unit), self.budget)?;
+        if one_row.distance(along, self.budget)? == Distance::Zero {
+            return Ok(None);
+        }
+        // Both rows are non-negative on every dependence, so their sum carries all that cross lanes.
+        let front: Row = group.ids().map(|id| (id, &rows[&id] + &along[&id])).collect();
+        self.record(survey, rows, Technique::Wavefront { rows: JAM }, 4 * JAM);
+        let lanes = Loop::new(rows.clone(), Step::Lanes { size: JAM, width: 1 });
+        self.nest(group, vec![lanes], |this, block| this.split_interior(block, &front)).map(Some)
+    }
+
+    /// Splits an inner loop around the one iteration that overwrites an element which all of them read.
+    /// The iterations on either side are then independent.
+    pub(super) fn split_at_pivot(&mut self, survey: &Survey) -> Planned<Option<Tree>> {
+        let (group, id) = (survey.group, survey.heavy[0]);
+        let (&[depth], 1, true) = (&survey.free[..], group.pieces().len(), group.has_dependences()) else {
+            return Ok(None);
+        };
+        let nodes = &self.body(id).nodes;
+        let Some(written) =
+            nodes.iter().filter(|node| node.is_store()).exactly_one().ok().and_then(|store| store.place())
+        else {
+            return Ok(None);
+        };
+        let Some(k) =
+            written.subscripts.iter().position(|subscript| subscript.coefficient(vars::iterator(depth)) == 1)
+        else {
+            return Ok(None);
+        };
+        for pivot in nodes
+            .iter()
+            .filter_map(|node| node.place())
+            .filter(|read| read.array == written.array && !traits::mentions(read, depth))
+        {
+            let (own, fixed) = (&written.subscripts[k], &pivot.subscripts[k]);
+            let zones =
+                [Constraint::lt(own, fixed), Constraint::equal(own, fixed), Constraint::lt(fixed, own)]
+                    .map(Polyhedron::from);
+            let parts: Vec<Group> =
+                zones.iter().map(|zone| group.restrict(|_| Some(zone.clone()), self.budget)).try_collect()?;
+            if !own.divides(vars::is_iterator) && !parts.iter().any(Group::has_dependences) {
+                return self.in_order(parts, Self::plan).map(Some);
+            }
+        }
+        Ok(None)
+    }
+}

@@ -1,0 +1,158 @@
+//! What a statement's accesses and operations say about how to run it.
+
+use cranelift_entity::PrimaryMap;
+use itertools::{Itertools, iproduct};
+use rhomb_ir::{Flags, Scalar, Type};
+use rhomb_schedule::vars;
+use rhomb_scop::{Access, Array, ArrayId, Body, Node, NodeId, NodeKind, Storage};
+use rhomb_sets::{Aff, Budget, Int, OverBudget, Polyhedron};
+
+pub(crate) type Arrays = PrimaryMap<ArrayId, Array>;
+
+/// The weight of a division or square root, in ordinary operations.
+const SLOW_OPERATION: usize = 8;
+
+/// How an address changes when an iterator grows by one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Motion {
+    Fixed,
+    /// To a neighbouring element, in either direction.
+    Adjacent,
+    Strided,
+}
+
+pub(crate) fn bytes(ty: Type) -> i64 {
+    match ty.element() {
+        Some(Scalar::Int(bits)) => bits.div_ceil(8).into(),
+        Some(Scalar::Float(kind)) => (kind.bits() / 8).into(),
+        _ => 8,
+    }
+}
+
+pub(crate) fn mentions(access: &Access, depth: usize) -> bool {
+    access.subscripts.iter().any(|subscript| subscript.uses(vars::iterator(depth)))
+}
+
+/// The motion of a load or store; `Fixed` for other nodes. A temporary is laid out to suit its loops.
+pub(crate) fn motion(arrays: &Arrays, node: &Node, depth: usize) -> Motion {
+    let Some(access) = node.place().filter(|access| mentions(access, depth)) else { return Motion::Fixed };
+    let Storage::Memory { strides, .. } = &arrays[access.array].storage else { return Motion::Adjacent };
+    let (var, mut step) = (vars::iterator(depth), Int::ZERO);
+    for (subscript, stride) in
+        access.subscripts.iter().zip(strides).filter(|(subscript, _)| subscript.uses(var))
+    {
+        if !stride.params.is_empty() || subscript.divides(|other| other == var) {
+            return Motion::Strided;
+        }
+        step = step + subscript.coefficient(var) * stride.bytes;
+    }
+    if step.abs() == bytes(node.ty) { Motion::Adjacent } else { Motion::Strided }
+}
+
+/// For each node, whether its value changes with an iterator.
+pub(crate) fn varying(body: &Body, depth: usize) -> Vec<bool> {
+    spread(body, |_, node| match &node.kind {
+        NodeKind::Index(index) => index.mentions(|var| var == vars::iterator(depth)),
+        _ => node.place().is_some_and(|access| mentions(access, depth)),
+    })
+}
+
+/// For each node, whether it or something that it uses is a source.
+pub(crate) fn spread(body: &Body, is_source: impl Fn(NodeId, &Node) -> bool) -> Vec<bool> {
+    let mut reached = Vec::with_capacity(body.nodes.len());
+    for (id, node) in body.nodes.iter().enumerate() {
+        reached.push(is_source(id, node) || node.inputs().any(|input| reached[input]));
+    }
+    reached
+}
+
+/// The weighted number of operations.
+pub(crate) fn work(body: &Body) -> usize {
+    body.nodes
+        .iter()
+        .filter_map(Node::operation)
+        .map(|operation| if operation.is_slow() { SLOW_OPERATION } else { 1 })
+        .sum()
+}
+
+pub(crate) fn has_calls(body: &Body) -> bool {
+    body.nodes.iter().filter_map(Node::operation).any(|operation| operation.is_call())
+}
+
+/// The size of the widest value that comes from memory.
+pub(crate) fn element_bytes(body: &Body) -> i64 {
+    let from_memory = spread(body, |_, node| node.place().is_some());
+    body.nodes
+        .iter()
+        .zip(from_memory)
+        .filter(|(_, from_memory)| *from_memory)
+        .map(|(node, _)| bytes(node.ty))
+        .max()
+        .unwrap_or(8)
+}
+
+/// The access that a body updates, if its one effect is to store where it also loads.
+pub(crate) fn accumulator(body: &Body) -> Option<&Access> {
+    let store = &body.nodes[body.effects().exactly_one().ok()?];
+    let target = store.place().filter(|_| store.guard.is_none())?;
+    body.nodes.iter().any(|node| !node.is_store() && is_same_element(node, store)).then_some(target)
+}
+
+/// Whether two nodes access the same element, as the same type.
+pub(crate) fn is_same_element(a: &Node, b: &Node) -> bool {
+    a.ty == b.ty
+        && a.place().zip(b.place()).is_some_and(|(a, b)| a.array == b.array && a.subscripts == b.subscripts)
+}
+
+/// Whether a body is a reduction that LLVM may reorder: one over integers, or under fast-math.
+pub(crate) fn is_reorderable(body: &Body) -> bool {
+    let Some(store) = accumulator(body).and(body.nodes.last()) else { return false };
+    let last = &body.nodes[store.args[0]];
+    store.ty.int_bits().is_some()
+        || matches!(last.kind, NodeKind::Compute(_, flags) if flags.intersects(Flags::FAST | Flags::REASSOC))
+}
+
+/// The shape of a matrix product: an accumulator over two dimensions, and along each of them an operand
+/// that stays the same and so can be reused from a register.
+#[derive(Clone, Debug)]
+pub(crate) struct Product {
+    /// The iterator to jam and the one to vectorise.
+    pub rows: usize,
+    pub columns: usize,
+    /// The iterators along which the accumulator stays in place and an operand moves.
+    pub reduction: Vec<usize>,
+}
+
+/// The ways to read a body as a product over the iterators `free`. Those that suit the accumulator's
+/// layout come first, then those with inner iterators.
+pub(crate) fn products(arrays: &Arrays, body: &Body, free: &[usize]) -> Vec<Product> {
+    let Some((target, store)) = accumulator(body).zip(body.nodes.last()).filter(|_| !has_calls(body)) else {
+        return Vec::new();
+    };
+    let (own, fixed): (Vec<usize>, Vec<usize>) = free.iter().partition(|&&depth| mentions(target, depth));
+    let operands = body
+        .nodes
+        .iter()
+        .filter_map(Node::place)
+        .filter(|access| fixed.iter().any(|&depth| mentions(access, depth)))
+        .collect_vec();
+    let reduction = fixed
+        .into_iter()
+        .filter(|&depth| operands.iter().any(|access| mentions(access, depth)))
+        .collect_vec();
+    let is_reused = |along: usize, across: usize| {
+        operands.iter().any(|access| mentions(access, along) && !mentions(access, across))
+    };
+    let pairs = iproduct!(own.iter().rev(), own.iter().rev())
+        .filter(|&(&columns, &rows)| is_reused(rows, columns) && is_reused(columns, rows));
+    let products = pairs.map(|(&columns, &rows)| Product { rows, columns, reduction: reduction.clone() });
+    products.sorted_by_key(|product| motion(arrays, store, product.columns)).collect()
+}
+
+/// A constant limit on how many values `aff` takes on `domain` for fixed parameters and counters.
+pub(crate) fn span(domain: &Polyhedron, aff: &Aff, budget: &Budget) -> Result<Option<i64>, OverBudget> {
+    let bounds = domain.bounds(aff, vars::is_iterator, budget)?;
+    Ok(iproduct!(&bounds.lower, &bounds.upper)
+        .filter_map(|(lower, upper)| (upper - lower + 1).as_constant()?.to_i64())
+        .min())
+}
