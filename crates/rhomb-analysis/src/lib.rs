@@ -16,4 +16,4 @@ pub use canonical::Canonicalizer;
 pub use edit::{demote, split_block};
 pub use evolution::Recurrence;
 pub use loops::{Loop, LoopId, Loops};
-pub use passes::promote;
+pub use passes::{promote, remove_dead_code};

@@ -1,6 +1,6 @@
 //! Reading metadata nodes on demand: source locations and loop properties.
 
-use crate::{Inst, Module};
+use crate::{FunctionId, Inst, Module};
 
 /// The number of a metadata node.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -56,6 +56,18 @@ impl Module {
             line: self.node_field(id, "line")?.parse().ok()?,
             column: self.node_field(id, "column").and_then(|column| column.parse().ok()).unwrap_or(0),
         })
+    }
+
+    /// A function's name in its source if there is debug information, and otherwise its symbol.
+    pub fn source_name(&self, id: FunctionId) -> &str {
+        let signature = &self.entry(id).signature;
+        let subprogram = signature
+            .suffix
+            .split_ascii_whitespace()
+            .skip_while(|&word| word != "!dbg")
+            .nth(1)
+            .and_then(MetaId::parse);
+        subprogram.and_then(|node| self.node_field(node, "name")).unwrap_or(&signature.name)
     }
 
     /// The nodes that the `!llvm.loop` of a latch's branch lists.

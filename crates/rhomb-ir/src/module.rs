@@ -1,12 +1,13 @@
 //! A module: its text, and an index of the entities in it.
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use cranelift_entity::{PrimaryMap, entity_impl};
 
 use crate::layout::DataLayout;
 use crate::read::{self, ParseError};
-use crate::{Function, Map, MetaId, Signature, Text, Types};
+use crate::{Function, Map, MetaId, Set, Signature, Text, Types};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct FunctionId(u32);
@@ -53,6 +54,7 @@ pub struct Module {
     pub(crate) attribute_groups: Map<u32, Range<usize>>,
     /// What follows the `=` of each `!N`.
     pub(crate) metadata: Map<MetaId, Range<usize>>,
+    pub(crate) block_address_owners: OnceLock<Set<FunctionId>>,
 }
 
 impl Module {
@@ -94,6 +96,18 @@ impl Module {
 
     pub fn find_global(&self, name: &str) -> Option<&Global> {
         self.globals.get(name)
+    }
+
+    /// Whether a `blockaddress` anywhere names a block of this function.
+    pub fn takes_block_address(&self, id: FunctionId) -> bool {
+        let owners = self.block_address_owners.get_or_init(|| {
+            self.text
+                .split("blockaddress(@")
+                .skip(1)
+                .filter_map(|rest| self.find_function(rest.split(',').next()?))
+                .collect()
+        });
+        owners.contains(&id)
     }
 
     /// Whether a function or global has this name.

@@ -6,7 +6,8 @@ use rhomb_ir::{Function, Inst, InstId, Module, Op};
 use crate::edit::forget_deleted_values;
 use crate::{CallKind, classify_call};
 
-pub(crate) fn remove_dead_code(module: &Module, func: &mut Function) -> bool {
+/// Returns whether anything was removed.
+pub fn remove_dead_code(module: &Module, func: &mut Function) -> bool {
     let is_removable = |inst: &Inst| match inst.op {
         Op::Phi | Op::Alloca { .. } | Op::Debug(..) => true,
         Op::Load { .. } => inst.is_plain_access(),

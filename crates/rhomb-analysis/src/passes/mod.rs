@@ -10,7 +10,7 @@ mod split_allocas;
 mod thread_jumps;
 
 pub(crate) use branches::{remove_unreachable_blocks, simplify_branches};
-pub(crate) use dead_code::remove_dead_code;
+pub use dead_code::remove_dead_code;
 pub(crate) use fold::fold;
 pub(crate) use inline::{Callees, can_inline_body, inline};
 pub use promote::promote;

@@ -21,6 +21,7 @@ pub(crate) fn module(mut text: String) -> std::result::Result<Module, ParseError
         globals: Map::default(),
         attribute_groups: Map::default(),
         metadata: Map::default(),
+        block_address_owners: Default::default(),
     };
     let mut cursor = Cursor::new(&text, 0);
     if u32::try_from(text.len()).is_err() {

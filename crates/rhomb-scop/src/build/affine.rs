@@ -351,7 +351,7 @@ impl<'a> Evaluator<'a> {
 
     /// Looks into a value from before the nest, so that `n`, `n - 1` and `(size_t) n` share a parameter.
     fn outside(&mut self, value: Value) -> Option<Number> {
-        let super::Source { module, func, .. } = self.scope.source;
+        let super::Source { module, func, loops, .. } = self.scope.source;
         if let Some(ConstantKind::Gep { global, source, indices, .. }) =
             func.as_constant(value).map(|constant| &constant.kind)
         {
@@ -359,6 +359,9 @@ impl<'a> Evaluator<'a> {
             let whole = func.find_constant(Type::PTR, ConstantKind::Global(global.clone()))?;
             return Some(Number { cases: Cases::of(offset.constant), ..self.opaque(whole)? });
         }
+        // An earlier loop may be replaced too, and then only hands on the values that were used before.
+        let home = self.scope.source.homes[value.inst()?]?;
+        loops.innermost(home).is_none_or(|id| loops.contains(id, self.scope.nest.entry)).then_some(())?;
         let inst = func.def(value)?;
         let is_simple = |inst: &Inst| match inst.op {
             Op::Cast(CastOp::SExt | CastOp::ZExt) => func.type_of(inst.args[0]).int_bits() >= Some(32),

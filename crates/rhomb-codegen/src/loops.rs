@@ -1,0 +1,164 @@
+//! Loops and conditions.
+//!
+//! The innermost loop with lanes gets two bodies. The *full* one runs while every lane is active and has no
+//! masks. The *edge* one runs the blocks that cross a boundary.
+
+use itertools::Itertools;
+use rhomb_ir::{Attachment, BinaryOp, BlockId, Flags, Inst, IntPredicate, Op, Type, Value};
+use rhomb_schedule::{Ast, For, vars};
+use rhomb_sets::{Constraint, Polyhedron};
+
+use crate::kernel::Kernel;
+
+/// LLVM may unroll a loop with a constant number of iterations up to this.
+const MAX_UNROLLED: i64 = 9;
+
+fn has_lanes(ast: &Ast) -> bool {
+    let mut found = false;
+    ast.visit(&mut |node| found |= matches!(node, Ast::For(lp) if lp.lanes().is_some()));
+    found
+}
+
+impl Kernel<'_> {
+    pub fn node(&mut self, ast: &Ast) {
+        match ast {
+            Ast::Block(items) => items.iter().for_each(|item| self.node(item)),
+            Ast::Call(call) => self.statement(call),
+            Ast::If(condition, body) => {
+                let (holds, after) = (self.a.condition(condition), self.a.func.add_block());
+                self.continue_if(holds, after);
+                self.node(body);
+                self.a.jump(after);
+                self.a.enter(after);
+            }
+            Ast::For(lp) => {
+                self.lanes.extend(lp.lanes());
+                self.for_loop(lp);
+                self.lanes.truncate(self.lanes.len() - usize::from(lp.lanes().is_some()));
+            }
+        }
+    }
+
+    fn continue_if(&mut self, condition: Value, otherwise: BlockId) {
+        self.a.demand(condition);
+        self.a.require(otherwise);
+    }
+
+    fn continue_if_le(&mut self, a: Value, b: Value, otherwise: BlockId) {
+        self.a.demand_le(a, b);
+        self.a.require(otherwise);
+    }
+
+    fn for_loop(&mut self, lp: &For) {
+        let (first, last) = (self.a.bound(&lp.lower, false), self.a.bound(&lp.upper, true));
+        let after = self.a.func.add_block();
+        self.continue_if_le(first, last, after);
+        let full = self.steady_constraints(lp);
+        if full.is_empty() {
+            self.repeat(lp, first, last, |this, counter| this.body(lp, counter));
+        } else {
+            self.repeat(lp, first, last, |this, counter| {
+                this.full_blocks_then_edge(lp, counter, last, full, after)
+            });
+        }
+        self.a.jump(after);
+        self.a.enter(after);
+    }
+
+    fn body(&mut self, lp: &For, counter: Value) -> Value {
+        self.a.bind(lp.counter(), counter);
+        self.node(&lp.body);
+        counter
+    }
+
+    /// Runs `body` at least once, from `first` for as long as the counter is at most `last`. The body returns
+    /// the last value that it has handled. Returns the first value that is not handled.
+    fn repeat(
+        &mut self,
+        lp: &For,
+        first: Value,
+        last: Value,
+        body: impl FnOnce(&mut Self, Value) -> Value,
+    ) -> Value {
+        let (before, [head, after]) = (self.a.block, [(); 2].map(|()| self.a.func.add_block()));
+        self.a.jump(head);
+        self.a.enter(head);
+        let counter = self.a.phi(&[(first, before)]);
+        let (handled, step) = (body(self, counter), self.a.i64(lp.step.size()));
+        let next = self.a.push(Inst {
+            flags: Flags::NSW,
+            ..Inst::new(Op::Binary(BinaryOp::Add), Type::I64, [handled, step])
+        });
+        let (again, latch) = (self.a.icmp(IntPredicate::Sle, next, last), self.a.block);
+        self.a.branch(again, head, after);
+        self.a.func.edit_phis(head, |phi| {
+            phi.args.push(next);
+            phi.labels.push(latch);
+        });
+        let is_short = match (&lp.lower.concat()[..], &lp.upper.concat()[..]) {
+            ([lower], [upper]) => {
+                lp.lanes().is_none() && (upper - lower).as_constant().is_some_and(|gap| *gap < MAX_UNROLLED)
+            }
+            _ => false,
+        };
+        // Plain scalar loops are left to LLVM, which may still vectorise a reduction in them.
+        if !is_short && (!self.lanes.is_empty() || has_lanes(&lp.body)) {
+            let branch = self.a.func.terminator(latch);
+            self.a.func[branch].attachments.push(Attachment::FinishedLoop);
+        }
+        self.a.enter(after);
+        next
+    }
+
+    /// The mask constraints below an innermost loop with lanes that do not change inside its body.
+    fn steady_constraints(&self, lp: &For) -> Vec<Constraint> {
+        let Some(lanes) = lp.lanes().filter(|_| !has_lanes(&lp.body)) else { return Vec::new() };
+        let is_steady = |constraint: &&Constraint| {
+            !constraint.is_equality()
+                && !constraint.aff().mentions(|var| var > lanes.value)
+                && !constraint.aff().divides(|var| !vars::is_param(var))
+        };
+        lp.body
+            .calls()
+            .into_iter()
+            .flat_map(|call| call.mask.constraints())
+            .filter(is_steady)
+            .cloned()
+            .sorted()
+            .dedup()
+            .collect()
+    }
+
+    /// From `counter` on, runs all full blocks that follow each other, and then one edge block.
+    fn full_blocks_then_edge(
+        &mut self,
+        lp: &For,
+        counter: Value,
+        last: Value,
+        full: Vec<Constraint>,
+        after: BlockId,
+    ) -> Value {
+        let in_all_lanes: Polyhedron = full
+            .iter()
+            .map(|constraint| self.lanes.iter().fold(constraint.clone(), |c, lanes| lanes.for_all(&c)))
+            .collect();
+        self.a.bind(lp.counter(), counter);
+        let (is_full, tested, edge) =
+            (self.a.condition(&in_all_lanes), self.a.block, self.a.func.add_block());
+        self.continue_if(is_full, edge);
+        let mut last_full = last;
+        for limit in in_all_lanes.stated_bounds(lp.counter()).upper {
+            let limit = self.a.aff(&limit);
+            last_full = self.a.extremum(false, last_full, limit);
+        }
+        self.full = full;
+        let next = self.repeat(lp, counter, last_full, |this, counter| this.body(lp, counter));
+        self.full.clear();
+        self.continue_if_le(next, last, after);
+        let finished = self.a.block;
+        self.a.jump(edge);
+        self.a.enter(edge);
+        let counter = self.a.phi(&[(counter, tested), (next, finished)]);
+        self.body(lp, counter)
+    }
+}

@@ -1,0 +1,197 @@
+//! Loads and stores. An inactive lane never touches the program's memory: vectors use masks, and single
+//! elements are redirected to a stack slot.
+
+use itertools::Itertools;
+use rhomb_ir::{CastOp, Type, Value};
+use rhomb_optimize::Layout;
+use rhomb_schedule::vars::{self, Role};
+use rhomb_scop::{Access, ArrayId, NodeId};
+use rhomb_sets::Aff;
+
+use crate::kernel::memory_type;
+use crate::operation::mangled;
+use crate::statement::{Emitter, Lane};
+
+/// Lanes up to this many elements apart are loaded as one long vector and picked out of it.
+const MAX_INTERLEAVE: i64 = 4;
+
+impl Emitter<'_, '_> {
+    /// The address in one lane. Constants are added last, so that all lanes share the rest.
+    fn address(&mut self, access: &Access, lane: &Lane) -> Value {
+        let placement = self.k.placements[access.array].clone().expect("the array is in memory");
+        let subscripts =
+            access.subscripts.iter().map(|subscript| self.in_lane(subscript, lane)).collect_vec();
+        let linear = subscripts.iter().map(|subscript| subscript.filter(|_| true));
+        let constants = subscripts.iter().map(|subscript| Aff::from(subscript.constant()));
+        let steps = linear.zip(&placement.strides).chain(constants.zip(&placement.strides));
+        steps.filter(|(steps, _)| *steps != Aff::ZERO).fold(placement.base, |pointer, (steps, &stride)| {
+            let steps = self.k.a.aff(&steps);
+            self.share(("step", vec![pointer, steps, stride]), |this| {
+                let bytes = this.k.a.mul(steps, stride);
+                this.k.a.offset(pointer, bytes)
+            })
+        })
+    }
+
+    /// How many elements of type `ty` lie from one vector lane to the next, if that is a constant.
+    fn lane_step(&self, access: &Access, ty: Type) -> Option<i64> {
+        let (lane, strides) =
+            (self.k.lanes[self.vector?.0].value, &self.k.placements[access.array].as_ref()?.strides);
+        let mut bytes = 0i64;
+        for (subscript, &stride) in access
+            .subscripts
+            .iter()
+            .map(|subscript| subscript.substitute(&vars::at(self.iterators)))
+            .zip(strides)
+        {
+            if subscript.uses(lane) {
+                let stride = i64::try_from(
+                    self.k.a.func.as_int(stride).filter(|_| !subscript.divides(|var| var == lane))?,
+                )
+                .ok()?;
+                bytes = bytes.checked_add(subscript.coefficient(lane).to_i64()?.checked_mul(stride)?)?;
+            }
+        }
+        (bytes % self.k.size_of(ty) == 0).then(|| bytes / self.k.size_of(ty))
+    }
+
+    /// The address in one lane, or the sink's if that lane of `mask` is off.
+    fn safe_address(&mut self, access: &Access, lane: &Lane, mask: Option<Value>, index: usize) -> Value {
+        let address = self.address(access, lane);
+        mask.map_or(address, |mask| {
+            let active = self.element(mask, index);
+            self.k.a.select(active, address, self.k.sink)
+        })
+    }
+
+    fn register(&mut self, array: ArrayId, ty: Type, copy: &Lane) -> Value {
+        let a = &mut self.k.a;
+        // One statement may appear under lanes of different shapes, which never share a value.
+        let shape = self.k.lanes.iter().map(|lanes| lanes.width);
+        *self
+            .k
+            .registers
+            .entry((array, copy.iter().copied().chain(shape).collect()))
+            .or_insert_with(|| a.alloca(ty, 1))
+    }
+
+    fn alignment(&self, access: &Access, ty: Type) -> u64 {
+        let size = self.k.size_of(ty) as u64;
+        if matches!(self.k.plan.layouts[access.array], Layout::Memory { .. }) {
+            access.align.min(size)
+        } else {
+            size
+        }
+    }
+
+    fn reversed(&mut self, vector: Value, width: u32, reverse: bool) -> Value {
+        if reverse { self.k.a.shuffle(vector, vector, (0..width).rev()) } else { vector }
+    }
+
+    pub fn load(&mut self, id: NodeId, access: &Access, copy: &Lane) -> Value {
+        let (own, width) = (self.statement.body.nodes[id].ty, self.width(id));
+        let mask = match self.k.plan.layouts[access.array] {
+            Layout::Registers { .. } => {
+                let slot = self.register(access.array, Self::widened(own, width), copy);
+                return self.k.a.load(Self::widened(own, width), slot, 1);
+            }
+            Layout::Buffer { padded: true, .. } => None,
+            _ => self.active(id, copy),
+        };
+        let element = memory_type(own);
+        let (ty, align) = (Self::widened(element, width), self.alignment(access, element));
+        let loaded = match (width, self.lane_step(access, element), mask) {
+            (None, ..) => {
+                let address = self.safe_address(access, copy, mask, 0);
+                self.k.a.load(ty, address, align)
+            }
+            (Some(width), Some(step @ (1 | -1)), _) => {
+                let lowest = self.lanes_of(copy).swap_remove(if step < 0 { width as usize - 1 } else { 0 });
+                let address = self.address(access, &lowest);
+                self.prefetch(address, step * self.k.size_of(element));
+                let vector = match mask {
+                    None => self.k.a.load(ty, address, align),
+                    Some(mask) => {
+                        let args = [
+                            address,
+                            self.k.a.func.int(Type::I32, align.into()),
+                            self.reversed(mask, width, step < 0),
+                            self.k.a.zero(ty),
+                        ];
+                        self.k.a.call(ty, &format!("llvm.masked.load.{}.p0", mangled(ty)), &args)
+                    }
+                };
+                self.reversed(vector, width, step < 0)
+            }
+            // All that lies between the first and the last lane belongs to the same object.
+            (Some(width), Some(step @ 2..=MAX_INTERLEAVE), None) => {
+                let (address, step) = (self.address(access, copy), step as u32);
+                let all = self.k.a.load(Self::widened(element, Some((width - 1) * step + 1)), address, align);
+                self.k.a.shuffle(all, all, (0..width).map(|lane| lane * step))
+            }
+            (Some(_), ..) => {
+                let lanes = self.lanes_of(copy);
+                let one = |(index, lane)| {
+                    let address = self.safe_address(access, lane, mask, index);
+                    self.k.a.load(element, address, align)
+                };
+                let elements = lanes.iter().enumerate().map(one).collect_vec();
+                self.k.a.vector(&elements)
+            }
+        };
+        self.k.a.cast(CastOp::Trunc, loaded, Self::widened(own, width))
+    }
+
+    /// Asks for what the same load will need in the next block of lanes.
+    fn prefetch(&mut self, address: Value, bytes_per_lane: i64) {
+        if let (true, Some((index, _))) = (self.statement.prefetch, self.vector) {
+            let a = &mut self.k.a;
+            let ahead = a.i64(self.k.lanes[index].size * bytes_per_lane);
+            let [read, keep_close, data] = [0, 3, 1].map(|flag| a.func.int(Type::I32, flag));
+            let next = a.offset(address, ahead);
+            a.call(Type::Void, "llvm.prefetch.p0", &[next, read, keep_close, data]);
+        }
+    }
+
+    pub fn store(&mut self, id: NodeId, access: &Access, copy: &Lane) {
+        let (node, width) = (&self.statement.body.nodes[id], self.width(id));
+        let value = self.broadcast(self.value(node.args[0], copy), width);
+        let mask = match self.k.plan.layouts[access.array] {
+            Layout::Registers { level, .. } => {
+                let is_inner = |var| matches!(vars::role(var), Role::Counter(own) if own >= level);
+                let ty = Self::widened(node.ty, width);
+                let slot = self.register(access.array, ty, copy);
+                let value = self
+                    .active_under(id, copy, |constraint| constraint.aff().mentions(is_inner))
+                    .map_or(value, |mask| {
+                        let old = self.k.a.load(ty, slot, 1);
+                        self.k.a.select(mask, value, old)
+                    });
+                return self.k.a.store(value, slot, 1);
+            }
+            Layout::Buffer { padded: true, .. } => None,
+            _ => self.active(id, copy),
+        };
+        let element = memory_type(node.ty);
+        let (ty, align) = (Self::widened(element, width), self.alignment(access, element));
+        let value = self.k.a.cast(CastOp::ZExt, value, ty);
+        if let (Some(width), Some(step @ (1 | -1))) = (width, self.lane_step(access, element)) {
+            let lowest = self.lanes_of(copy).swap_remove(if step < 0 { width as usize - 1 } else { 0 });
+            let (address, value) = (self.address(access, &lowest), self.reversed(value, width, step < 0));
+            let Some(mask) = mask else { return self.k.a.store(value, address, align) };
+            let args = [
+                value,
+                address,
+                self.k.a.func.int(Type::I32, align.into()),
+                self.reversed(mask, width, step < 0),
+            ];
+            self.k.a.call(Type::Void, &format!("llvm.masked.store.{}.p0", mangled(ty)), &args);
+            return;
+        }
+        let lanes = if width.is_some() { self.lanes_of(copy) } else { vec![copy.clone()] };
+        for (index, lane) in lanes.iter().enumerate() {
+            let (address, value) = (self.safe_address(access, lane, mask, index), self.element(value, index));
+            self.k.a.store(value, address, align);
+        }
+    }
+}

@@ -1,0 +1,270 @@
+//! One statement, for all lanes.
+//!
+//! The lanes are divided into *copies*: one for each jammed row and each vector. A node is computed once for
+//! all the copies that agree on the lanes that it depends on, and stays scalar unless it depends on the
+//! vector's. So in a product each row's operand is loaded once and broadcast, and each column's is loaded
+//! once for all rows. The copies are independent, so they run one after another, which keeps few values live.
+
+use itertools::Itertools;
+use rhomb_analysis::Errno;
+use rhomb_ir::{BinaryOp, CastOp, ConstantKind, Flags, FloatPredicate, Inst, Map, Op, Type, Value};
+use rhomb_optimize::{Layout, PlanStatement};
+use rhomb_schedule::{Call, vars};
+use rhomb_scop::{Node, NodeId, NodeKind, Operation, Polynomial};
+use rhomb_sets::{Aff, Constraint};
+
+use crate::kernel::Kernel;
+use crate::operation;
+
+/// For each loop with lanes, how far a lane is from its first one. A copy is named by its first lane.
+pub(crate) type Lane = Vec<i64>;
+
+/// For each loop with lanes, whether something depends on them.
+pub(crate) type Variance = Vec<bool>;
+
+pub(crate) struct Emitter<'a, 'k> {
+    pub k: &'a mut Kernel<'k>,
+    pub statement: &'k PlanStatement,
+    pub iterators: &'a [Aff],
+    /// The constraints of the mask that may fail here.
+    pub constraints: Vec<Constraint>,
+    pub copies: Vec<Lane>,
+    /// The loop whose lanes are vectors, and their width.
+    pub vector: Option<(usize, u32)>,
+    pub variances: Vec<Variance>,
+    values: Map<(NodeId, Lane), Value>,
+    /// Pure instructions that were already emitted, by operation and operands.
+    pub shared: Map<(&'static str, Vec<Value>), Value>,
+}
+
+impl Kernel<'_> {
+    pub fn statement(&mut self, call: &Call) {
+        let statement = &self.plan.statements[call.stmt.0];
+        let firsts = self.lanes.iter().map(|lanes| (0..lanes.size).step_by(lanes.width as usize));
+        let mut emitter = Emitter {
+            statement,
+            iterators: &call.iterators,
+            constraints: call
+                .mask
+                .constraints()
+                .iter()
+                .filter(|constraint| !self.full.contains(constraint))
+                .cloned()
+                .collect(),
+            copies: firsts.multi_cartesian_product().collect(),
+            vector: self
+                .lanes
+                .iter()
+                .find_position(|lanes| lanes.width > 1)
+                .map(|(index, lanes)| (index, lanes.width as u32)),
+            variances: Vec::new(),
+            values: Map::default(),
+            shared: Map::default(),
+            k: self,
+        };
+        for node in &statement.body.nodes {
+            emitter.variances.push(emitter.variance(node));
+        }
+        for copy in emitter.copies.clone() {
+            (0..statement.body.nodes.len()).for_each(|id| emitter.compute(id, &copy));
+        }
+    }
+}
+
+impl Emitter<'_, '_> {
+    fn variance(&self, node: &Node) -> Variance {
+        let affs = match &node.kind {
+            NodeKind::Index(index) => index.terms().map(|(_, factor)| factor).collect_vec(),
+            _ => node.place().into_iter().flat_map(|access| &access.subscripts).collect(),
+        };
+        let affs = affs.into_iter().map(|aff| aff.substitute(&vars::at(self.iterators))).collect_vec();
+        let is_per_lane = node.is_store()
+            || node
+                .place()
+                .is_some_and(|access| matches!(self.k.plan.layouts[access.array], Layout::Registers { .. }));
+        let varies = |(index, lanes): (usize, &rhomb_schedule::Lanes)| {
+            is_per_lane
+                || affs.iter().any(|aff| aff.uses(lanes.value))
+                || node.inputs().any(|input| self.variances[input][index])
+        };
+        self.k.lanes.iter().enumerate().map(varies).collect()
+    }
+
+    /// The first of the copies that share a node's value with `copy`.
+    pub fn representative(&self, id: NodeId, copy: &Lane) -> Lane {
+        copy.iter().zip(&self.variances[id]).map(|(&lane, &varies)| if varies { lane } else { 0 }).collect()
+    }
+
+    /// The number of lanes in a node's value, if that is a vector.
+    pub fn width(&self, id: NodeId) -> Option<u32> {
+        self.vector.filter(|&(index, _)| self.variances[id][index]).map(|(_, width)| width)
+    }
+
+    /// `ty`, or a vector of it.
+    pub fn widened(ty: Type, width: Option<u32>) -> Type {
+        width.zip(ty.element()).map_or(ty, |(width, element)| Type::Vector(element, width))
+    }
+
+    /// The single lanes of a vector copy.
+    pub fn lanes_of(&self, copy: &Lane) -> Vec<Lane> {
+        let (index, width) = self.vector.expect("there is a vector");
+        let lane = |offset: u32| {
+            copy.iter()
+                .enumerate()
+                .map(|(k, first)| first + if k == index { offset.into() } else { 0 })
+                .collect()
+        };
+        (0..width).map(lane).collect()
+    }
+
+    /// `aff` in one lane, in terms of counters that are the same in all.
+    pub fn in_lane(&self, aff: &Aff, lane: &Lane) -> Aff {
+        let value = |var| {
+            self.k
+                .lanes
+                .iter()
+                .zip(lane)
+                .find(|(lanes, _)| lanes.value == var)
+                .map(|(lanes, &offset)| Aff::from(lanes.origin) + offset)
+        };
+        aff.substitute(&vars::at(self.iterators)).substitute(&value)
+    }
+
+    /// Emits something pure at most once for each `key`.
+    pub fn share(&mut self, key: (&'static str, Vec<Value>), emit: impl FnOnce(&mut Self) -> Value) -> Value {
+        if let Some(&value) = self.shared.get(&key) {
+            return value;
+        }
+        let value = emit(self);
+        self.shared.insert(key, value);
+        value
+    }
+
+    /// `value` as a vector of `width` lanes, if a width is given and it is not one yet.
+    pub fn broadcast(&mut self, value: Value, width: Option<u32>) -> Value {
+        match (width, self.k.a.type_of(value)) {
+            (Some(width), Type::Scalar(_)) => {
+                self.share(("splat", vec![value]), |this| this.k.a.splat(value, width))
+            }
+            _ => value,
+        }
+    }
+
+    /// One lane of `value`, which may be a scalar.
+    pub fn element(&mut self, value: Value, lane: usize) -> Value {
+        if let Type::Vector(..) = self.k.a.type_of(value) {
+            self.k.a.extract_element(value, lane as u32)
+        } else {
+            value
+        }
+    }
+
+    pub fn value(&self, id: NodeId, copy: &Lane) -> Value {
+        self.values[&(id, self.representative(id, copy))]
+    }
+
+    fn compute(&mut self, id: NodeId, copy: &Lane) {
+        let (node, copy) = (&self.statement.body.nodes[id], self.representative(id, copy));
+        if self.values.contains_key(&(id, copy.clone())) {
+            return;
+        }
+        let value = match &node.kind {
+            NodeKind::Invariant(invariant) => self.k.invariants[invariant],
+            NodeKind::Index(index) => self.index(index, node.ty, self.width(id), &copy),
+            NodeKind::Load(access) => self.load(id, access, &copy),
+            NodeKind::Store(access) => return self.store(id, access, &copy),
+            NodeKind::Compute(operation, flags) => self.operation(id, operation, *flags, &copy),
+        };
+        self.values.insert((id, copy), value);
+    }
+
+    fn index(&mut self, index: &Polynomial, ty: Type, width: Option<u32>, copy: &Lane) -> Value {
+        let in_lane = |this: &mut Self, lane: &Lane| {
+            let zero = this.k.a.i64(0);
+            let sum = index.terms().fold(zero, |sum, (params, factor)| {
+                let factor = this.in_lane(factor, lane);
+                let factor = this.k.a.aff(&factor);
+                let product =
+                    params.iter().fold(factor, |product, param| this.k.a.mul(product, this.k.a.vars[param]));
+                this.k.a.add(sum, product)
+            });
+            this.k.a.cast(CastOp::Trunc, sum, ty)
+        };
+        let Some(len) = width else { return in_lane(self, copy) };
+        let lanes = self.lanes_of(copy);
+        if ty == Type::BOOL
+            || index.terms().any(|(_, factor)| factor.substitute(&vars::at(self.iterators)).divides(|_| true))
+        {
+            let elements = lanes.iter().map(|lane| in_lane(self, lane)).collect_vec();
+            return self.k.a.vector(&elements);
+        }
+        let (first, second) = (in_lane(self, &lanes[0]), in_lane(self, &lanes[1]));
+        let step = self.k.a.binary(BinaryOp::Sub, second, first);
+        let (first, step) = (self.broadcast(first, width), self.broadcast(step, width));
+        let numbers = self.k.a.int_vector(ty.int_bits().expect("an index is an integer"), 0..len.into());
+        let steps = self.k.a.binary(BinaryOp::Mul, step, numbers);
+        self.k.a.binary(BinaryOp::Add, first, steps)
+    }
+
+    fn operation(&mut self, id: NodeId, operation: &Operation, flags: Flags, copy: &Lane) -> Value {
+        let (node, width) = (&self.statement.body.nodes[id], self.width(id));
+        let ty = Self::widened(node.ty, width);
+        // The second operand of these is a constant flag, not data.
+        let is_flag = |k: usize| k == 1 && matches!(operation, Operation::Intrinsic("abs" | "ctlz" | "cttz"));
+        let args = node.args.iter().map(|&arg| self.value(arg, copy)).collect_vec();
+        let mut args = args
+            .into_iter()
+            .enumerate()
+            .map(|(k, arg)| if is_flag(k) { arg } else { self.broadcast(arg, width) })
+            .collect_vec();
+        // Inactive lanes get operands on which the operation neither traps nor fails.
+        if let Some(active) = operation.needs_guard().then(|| self.active(id, copy)).flatten() {
+            let (harmless, first) = match operation {
+                Operation::Math(name, _) => (
+                    self.k.a.func.constant(
+                        node.ty,
+                        ConstantKind::Text(if name.starts_with("atanh") { "0.5" } else { "1.0" }.into()),
+                    ),
+                    0,
+                ),
+                _ => (self.k.a.func.int(node.ty, 1), 1),
+            };
+            let harmless = self.broadcast(harmless, width);
+            args[first..].iter_mut().for_each(|arg| *arg = self.k.a.select(active, *arg, harmless));
+        }
+        match (operation, width) {
+            (Operation::Math(name, errno), Some(_)) if !operation.is_call() => {
+                if *errno != Errno::Untouched {
+                    self.report_negative_root(name, node.ty, args[0]);
+                }
+                operation::emit(&mut self.k.a, &Operation::Intrinsic("sqrt"), flags, ty, &args)
+            }
+            (Operation::Math(..), Some(width)) => {
+                let call = |lane| {
+                    let args = args.iter().map(|&arg| self.element(arg, lane)).collect_vec();
+                    operation::emit(&mut self.k.a, operation, flags, node.ty, &args)
+                };
+                let results = (0..width as usize).map(call).collect_vec();
+                self.k.a.vector(&results)
+            }
+            _ => operation::emit(&mut self.k.a, operation, flags, ty, &args),
+        }
+    }
+
+    /// Lets the C library's `sqrt` set `errno` if a lane of `vector` is negative.
+    fn report_negative_root(&mut self, name: &str, ty: Type, vector: Value) {
+        let a = &mut self.k.a;
+        let (vector_type, [report, after]) = (a.type_of(vector), [(); 2].map(|()| a.func.add_block()));
+        let (zero, mask_type) =
+            (a.zero(vector_type), a.types.with_element(vector_type, rhomb_ir::Scalar::Int(1)));
+        let negative = a.push(Inst::new(Op::FCmp(FloatPredicate::Olt), mask_type, [vector, zero]));
+        let any = self.any(negative);
+        let a = &mut self.k.a;
+        a.branch(any, report, after);
+        a.block = report;
+        let minus_one = a.func.constant(ty, ConstantKind::Text("-1.0".into()));
+        a.call(ty, name, &[minus_one]);
+        a.jump(after);
+        a.block = after;
+    }
+}

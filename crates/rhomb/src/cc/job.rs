@@ -1,0 +1,145 @@
+//! One command of clang's driver, and its two halves.
+
+use std::path::Path;
+use std::process::{Command, ExitStatus};
+
+use anyhow::{Context, Result};
+use itertools::Itertools;
+
+/// The actions of `clang -cc1` that generate code.
+const ACTIONS: [&str; 4] = ["-emit-obj", "-S", "-emit-llvm", "-emit-llvm-bc"];
+
+/// Options that belong to one half only, each with the number of its values.
+const FRONT_ONLY: &[(&str, usize)] = &[
+    ("-dependency-file", 1),
+    ("-MT", 1),
+    ("-MP", 0),
+    ("-include-pch", 1),
+    ("-serialize-diagnostic-file", 1),
+    ("-discard-value-names", 0),
+    ("-v", 0),
+];
+const BACK_ONLY: &[(&str, usize)] =
+    &[("-split-dwarf-output", 1), ("-opt-record-file", 1), ("-stack-usage-file", 1)];
+
+/// Options under which the second half would not see what it sees in one piece, or the user wants raw IR.
+const UNSPLITTABLE: [&str; 6] = [
+    "-fsanitize",
+    "-fprofile-instrument",
+    "-coverage-",
+    "-fembed-bitcode",
+    "-disable-llvm-passes",
+    "-fmodule-output",
+];
+
+pub struct Job {
+    words: Vec<String>,
+}
+
+impl Job {
+    /// From the program and its arguments.
+    pub fn new(words: Vec<String>) -> Self {
+        Self { words }
+    }
+
+    pub fn program(&self) -> &str {
+        &self.words[0]
+    }
+
+    pub fn is_clang(&self) -> bool {
+        self.words.get(1).is_some_and(|mode| mode.starts_with("-cc1"))
+    }
+
+    pub fn input(&self) -> &str {
+        &self.words[self.words.len() - 1]
+    }
+
+    fn value_position(&self, option: &str) -> Option<usize> {
+        self.words
+            .iter()
+            .rposition(|word| word == option)
+            .map(|position| position + 1)
+            .filter(|&position| position < self.words.len())
+    }
+
+    fn value(&self, option: &str) -> Option<&str> {
+        self.value_position(option).map(|position| &*self.words[position])
+    }
+
+    pub fn output(&self) -> Option<&str> {
+        self.value("-o")
+    }
+
+    pub fn mentions(&self, file: &str) -> bool {
+        self.words.iter().any(|word| word == file) && self.output() != Some(file)
+    }
+
+    /// Whether this turns C or C++ into code, optimising for speed.
+    pub fn is_optimizing_compile(&self) -> bool {
+        let level = self.words.iter().rfind(|word| word.starts_with("-O"));
+        self.is_clang()
+            && level.is_some_and(|level| ["-O1", "-O2", "-O3", "-O4", "-Ofast"].contains(&&**level))
+            && self.words.iter().any(|word| ACTIONS.contains(&&**word))
+            && self
+                .value("-x")
+                .is_some_and(|language| ["c", "c++", "cpp-output", "c++-cpp-output"].contains(&language))
+            && self.value_position("-x") == Some(self.words.len() - 2)
+            && self.output().is_some()
+            && !self.words.iter().any(|word| UNSPLITTABLE.iter().any(|option| word.starts_with(option)))
+    }
+
+    fn without(&self, options: &[(&str, usize)]) -> Self {
+        let (mut rest, mut words) = (self.words.iter(), Vec::new());
+        while let Some(word) = rest.next() {
+            match options.iter().find(|(option, _)| option == word) {
+                Some(&(_, values)) => rest = rest.dropping(values),
+                None => words.push(word.clone()),
+            }
+        }
+        Self { words }
+    }
+
+    fn set(&mut self, option: &str, value: &str) {
+        let position = self.value_position(option).expect("an optimising compile has this option");
+        self.words[position] = value.to_owned();
+    }
+
+    /// Stops at the front end's IR, and writes that to `ir`.
+    pub fn front_half(&self, ir: &Path) -> Self {
+        let mut half = self.without(BACK_ONLY).without(&ACTIONS.map(|action| (action, 0)));
+        half.words.retain(|word| {
+            !word.starts_with("-flto=")
+                && !word.starts_with("-fthin-link-bitcode")
+                && word != "-ffat-lto-objects"
+        });
+        half.words.splice(2..2, ["-emit-llvm", "-disable-llvm-passes"].map(String::from));
+        half.set("-o", &ir.to_string_lossy());
+        half
+    }
+
+    /// Goes on from the IR in `ir`.
+    pub fn back_half(&self, ir: &Path) -> Self {
+        let mut half = self.without(FRONT_ONLY);
+        half.set("-x", "ir");
+        half.words.pop();
+        half.words.push(ir.to_string_lossy().into_owned());
+        half
+    }
+
+    pub fn run(&self) -> Result<ExitStatus> {
+        let status = Command::new(self.program()).args(&self.words[1..]).status();
+        // A link of very many files can pass the system's limit on arguments.
+        let status = match status {
+            Err(error) if error.kind() == std::io::ErrorKind::ArgumentListTooLong => {
+                let file = tempfile::NamedTempFile::new()?;
+                let quoted = self.words[1..]
+                    .iter()
+                    .map(|word| format!("\"{}\"\n", word.replace('\\', "\\\\").replace('"', "\\\"")));
+                std::fs::write(&file, quoted.collect::<String>())?;
+                Command::new(self.program()).arg(format!("@{}", file.path().display())).status()
+            }
+            status => status,
+        };
+        status.with_context(|| format!("cannot run {}", self.program()))
+    }
+}

@@ -1,0 +1,127 @@
+//! `rhomb cc` and `rhomb c++`.
+//!
+//! clang's own driver decides what to do: `clang -###` lists the commands that it would run. Each one that
+//! compiles C or C++ with optimisation is split in two. The first half stops at the front end's raw IR, and
+//! prints the diagnostics and dependency files. Rhomb patches that IR, and the second half runs clang's
+//! usual pipeline on it. All other commands run as listed.
+
+mod clang;
+mod job;
+
+use std::ffi::OsString;
+use std::io::Write;
+use std::path::Path;
+use std::process::{ExitCode, ExitStatus};
+
+use anyhow::{Result, anyhow, ensure};
+use itertools::Itertools;
+use rhomb_ir::Module;
+
+pub use self::clang::{Clang, Language};
+use self::job::Job;
+use crate::cli::Options;
+use crate::files;
+use crate::pipeline::{self, Fate};
+
+pub struct Built {
+    pub status: u8,
+    /// The number of nests that were transformed.
+    pub transformed: usize,
+}
+
+pub fn main(language: Language, args: &[OsString]) -> Result<ExitCode> {
+    let own = |arg: &OsString| Some(format!("--{}", arg.to_str()?.strip_prefix("--rhomb-")?));
+    let options = Options::parse(args.iter().filter_map(own)).map_err(|error| {
+        let cause = error
+            .to_string()
+            .lines()
+            .next()
+            .unwrap_or_default()
+            .trim_start_matches("error: ")
+            .replace("'--", "'--rhomb-");
+        anyhow!(
+            "{cause}; Rhomb's own options are --rhomb-all, --rhomb-caches=L1,L2,L3 and --rhomb-max-nests=N"
+        )
+    })?;
+    let args = args.iter().filter(|arg| own(arg).is_none()).cloned().collect_vec();
+    Ok(compile(&Clang::find(language)?, &args, &options)?.status.into())
+}
+
+fn code(status: ExitStatus) -> u8 {
+    status.code().and_then(|code| code.try_into().ok()).unwrap_or(1)
+}
+
+/// Does what `clang ARGS` does, with Rhomb between the front end and the optimiser.
+pub fn compile(clang: &Clang, args: &[OsString], options: &Options) -> Result<Built> {
+    let folder = tempfile::tempdir()?;
+    let Some(listing) = clang
+        .list_jobs(args, folder.path())?
+        .filter(|listing| listing.jobs.iter().any(Job::is_optimizing_compile))
+    else {
+        return Ok(Built { status: code(clang.run(args)?), transformed: 0 });
+    };
+    std::io::stderr().write_all(listing.messages.as_bytes())?;
+    let (mut built, mut missing) = (Built { status: 0, transformed: 0 }, Vec::<&str>::new());
+    for job in &listing.jobs {
+        let status = match job {
+            // As in clang, a failure stops only the commands that needed its output.
+            _ if missing.iter().any(|output| job.mentions(output)) => built.status,
+            _ if job.is_optimizing_compile() => {
+                compile_in_halves(job, &folder.path().join("raw.ll"), options, &mut built.transformed)?
+            }
+            _ => {
+                let status = code(job.run()?);
+                if status != 0 && !job.is_clang() {
+                    eprintln!(
+                        "rhomb: error: {} failed with exit code {status} (use -v to see the command)",
+                        job.program()
+                    );
+                }
+                status
+            }
+        };
+        if status != 0 {
+            missing.extend(job.output());
+            built.status = status;
+        }
+    }
+    Ok(built)
+}
+
+fn compile_in_halves(job: &Job, ir: &Path, options: &Options, transformed: &mut usize) -> Result<u8> {
+    let status = job.front_half(ir).run()?;
+    if !status.success() {
+        return Ok(code(status));
+    }
+    // IR that cannot be read, say from a newer clang, is still good enough for clang itself.
+    match files::read(ir) {
+        Err(error) => eprintln!("rhomb: warning: {} is compiled without Rhomb: {error:#}", job.input()),
+        Ok(module) => {
+            let outcome = pipeline::optimize(&module, options);
+            *transformed += outcome
+                .reports
+                .iter()
+                .filter(|report| matches!(report.fate, Fate::Modelled(_, Ok(_))))
+                .count();
+            if !outcome.patch.is_empty() {
+                files::write(ir, &module.write(&outcome.patch))?;
+            }
+        }
+    }
+    Ok(code(job.back_half(ir).run()?))
+}
+
+/// The IR that Rhomb sees for a source file, with line numbers.
+pub fn raw_ir(file: &Path, flags: &[OsString]) -> Result<Module> {
+    let folder = tempfile::tempdir()?;
+    let ir = folder.path().join("raw.ll");
+    let fixed = ["-g", "-S", "-emit-llvm", "-Xclang", "-disable-llvm-passes", "-Qunused-arguments"]
+        .map(OsString::from);
+    let args = [&["-O2".into()], flags, &fixed, &[file.into(), "-o".into(), ir.clone().into()]].concat();
+    ensure!(
+        Clang::find(Language::of(file))?.run(&args)?.success(),
+        "clang could not compile {}",
+        file.display()
+    );
+    files::read(&ir)
+}

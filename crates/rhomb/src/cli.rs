@@ -1,0 +1,128 @@
+//! The commands and their options.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use itertools::Itertools;
+use rhomb_target::Caches;
+
+/// Makes plain loops run like tuned library code, with the same bits.
+#[derive(Parser)]
+#[command(name = "rhomb", version)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Stand in for clang. Rhomb's own options are spelt --rhomb-all and so on
+    #[command(
+        after_help = "Examples:\n  rhomb cc -O3 -march=native solver.c -o solver -lm\n  make CC=\"rhomb cc\""
+    )]
+    Cc {
+        #[arg(allow_hyphen_values = true)]
+        args: Vec<OsString>,
+    },
+    /// Stand in for clang++
+    #[command(name = "c++", after_help = "Example:\n  rhomb c++ -O3 -march=native solver.cpp -o solver")]
+    Cxx {
+        #[arg(allow_hyphen_values = true)]
+        args: Vec<OsString>,
+    },
+    /// Optimise LLVM IR from any front end
+    #[command(after_help = "Example:\n  rhomb opt in.ll -o out.ll")]
+    Opt {
+        /// A file of textual IR, or - for standard input
+        input: PathBuf,
+        /// Where to write the result [default: standard output]
+        #[arg(short)]
+        output: Option<PathBuf>,
+        #[command(flatten)]
+        options: Options,
+    },
+    /// Build a program plain and optimised, run both, and report equal output and the speed-up
+    #[command(after_help = "Example:\n  rhomb compare examples/matmul.c -- -O3 -march=native")]
+    Compare {
+        /// A C, C++ or LLVM IR file with a main function
+        file: PathBuf,
+        #[command(flatten)]
+        options: Options,
+        /// Flags for clang; -O2 comes before them
+        #[arg(last = true)]
+        flags: Vec<OsString>,
+    },
+    /// Say what is done to each loop nest, or why nothing is
+    #[command(after_help = "Example:\n  rhomb explain solver.c -- -O3 -march=native")]
+    Explain {
+        /// A C, C++ or LLVM IR file
+        file: PathBuf,
+        /// Print an array with one object for each outermost nest
+        #[arg(long)]
+        json: bool,
+        #[command(flatten)]
+        options: Options,
+        /// Flags for clang; -O2 comes before them
+        #[arg(last = true)]
+        flags: Vec<OsString>,
+    },
+    /// Print one analysis of each loop nest
+    #[command(after_help = "Example:\n  rhomb print ast in.ll")]
+    Print {
+        analysis: Analysis,
+        /// A file of textual IR, or - for standard input
+        input: PathBuf,
+        #[command(flatten)]
+        options: Options,
+    },
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Analysis {
+    /// The model: context, arrays and statements
+    Scops,
+    /// Exact dataflow dependences
+    Deps,
+    /// The chosen schedule tree
+    Schedule,
+    /// The new loops
+    Ast,
+}
+
+#[derive(Args, Clone, Debug, Default)]
+pub struct Options {
+    /// Model and transform every nest, profitable or not
+    #[arg(long)]
+    pub all: bool,
+    /// Tile for these cache sizes in bytes, in place of the target's
+    #[arg(long, value_name = "L1,L2,L3", value_parser = parse_caches)]
+    pub caches: Option<Caches>,
+    /// Stop after transforming this many nests of a file, to bisect a suspect build
+    #[arg(long, value_name = "N")]
+    pub max_nests: Option<usize>,
+}
+
+impl Options {
+    /// Reads options that are given without their command.
+    pub fn parse(args: impl IntoIterator<Item = String>) -> Result<Self, clap::Error> {
+        #[derive(Parser)]
+        #[command(no_binary_name = true, disable_help_flag = true)]
+        struct Alone {
+            #[command(flatten)]
+            options: Options,
+        }
+        Alone::try_parse_from(args).map(|alone| alone.options)
+    }
+}
+
+fn parse_caches(text: &str) -> Result<Caches, &'static str> {
+    let sizes: Option<Vec<i64>> = text
+        .split(',')
+        .map(|size| size.trim().parse().ok().filter(|size| (256..=1 << 30).contains(size)))
+        .collect();
+    let (l1, l2, l3) = sizes
+        .and_then(|sizes| sizes.into_iter().collect_tuple())
+        .ok_or("expected three sizes from 256 to 1073741824, such as 32768,1048576,8388608")?;
+    Ok(Caches { l1, l2, l3 })
+}

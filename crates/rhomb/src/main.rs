@@ -1,0 +1,59 @@
+//! Rhomb's command line. This is the only crate that touches files, processes, the environment or the clock.
+
+mod cc;
+mod cli;
+mod compare;
+mod explain;
+mod files;
+mod pipeline;
+mod print;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Parser;
+
+use crate::cc::Language;
+use crate::cli::{Cli, Command};
+
+fn main() -> ExitCode {
+    // Everything after `cc` belongs to clang, even `--help` and `--`.
+    let args: Vec<_> = std::env::args_os().collect();
+    let result = match args.get(1).and_then(|command| command.to_str()) {
+        Some("cc") => cc::main(Language::C, &args[2..]),
+        Some("c++") => cc::main(Language::Cxx, &args[2..]),
+        _ => run(Cli::parse().command),
+    };
+    result.unwrap_or_else(|error| {
+        let is_closed_pipe = error
+            .downcast_ref::<std::io::Error>()
+            .is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe);
+        if !is_closed_pipe {
+            eprintln!("rhomb: error: {error:#}");
+        }
+        ExitCode::FAILURE
+    })
+}
+
+fn run(command: Command) -> Result<ExitCode> {
+    let text = match command {
+        Command::Cc { args } => return cc::main(Language::C, &args),
+        Command::Cxx { args } => return cc::main(Language::Cxx, &args),
+        Command::Compare { file, options, flags } => return compare::main(&file, &options, &flags),
+        Command::Explain { file, json, options, flags } => explain::main(&file, json, &options, &flags)?,
+        Command::Print { analysis, input, options } => {
+            print::main(analysis, &files::read_verified(&input)?, &options)
+        }
+        Command::Opt { input, output, options } => {
+            let module = files::read_verified(&input)?;
+            let text = module.write(&pipeline::optimize(&module, &options).patch);
+            match output.filter(|path| path.as_os_str() != "-") {
+                Some(path) => return files::write(&path, &text).map(|()| ExitCode::SUCCESS),
+                None => text,
+            }
+        }
+    };
+    std::io::stdout().write_all(text.as_bytes())?;
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,230 @@
+//! From a module to a patch: canonicalise, detect, plan and emit, function by function.
+//!
+//! All of it happens on a private copy. A function is replaced only if one of its nests gains.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use rhomb_analysis::{Canonicalizer, Loops};
+use rhomb_codegen::Unsupported;
+use rhomb_ir::{Function, FunctionId, Location, Module, Patch, Words, verify};
+use rhomb_optimize::{Kept, Plan};
+use rhomb_scop::{Declined, Detected, Scop};
+use rhomb_sets::Budget;
+use rhomb_target::Target;
+
+use crate::cli::Options;
+
+/// The steps of set arithmetic that one nest's plan, one function and one module may take. Ten million steps
+/// are about a second.
+const STEPS_PER_PLAN: u64 = 10_000_000;
+const STEPS_PER_FUNCTION: u64 = 20_000_000;
+const STEPS_PER_MODULE: u64 = 30_000_000;
+
+/// Why a modelled nest keeps its code.
+#[derive(Debug, thiserror::Error)]
+pub enum Unchanged {
+    #[error(transparent)]
+    Kept(#[from] Kept),
+    #[error(transparent)]
+    Unsupported(#[from] Unsupported),
+    #[error("{0}")]
+    Excluded(&'static str),
+}
+
+pub enum Fate {
+    /// With the place of the instruction that is to blame.
+    Declined(Declined, Option<Location>),
+    Modelled(Box<Scop>, Result<Plan, Unchanged>),
+}
+
+/// What became of one nest.
+pub struct Report {
+    pub function: FunctionId,
+    pub location: Option<Location>,
+    /// How many loops stand around it. They have reports of their own, which come earlier.
+    pub outer_loops: usize,
+    pub fate: Fate,
+}
+
+#[derive(Default)]
+pub struct Outcome {
+    pub patch: Patch,
+    pub reports: Vec<Report>,
+}
+
+/// Optimises the nests that could gain.
+pub fn optimize(module: &Module, options: &Options) -> Outcome {
+    run(module, options, if options.all { 1 } else { 2 })
+}
+
+/// Like [`optimize`], but also reports on single loops.
+pub fn survey(module: &Module, options: &Options) -> Outcome {
+    run(module, options, 1)
+}
+
+fn run(module: &Module, options: &Options, min_depth: usize) -> Outcome {
+    let mut pipeline = Pipeline {
+        module,
+        options,
+        min_depth,
+        canonicalizer: Canonicalizer::new(module),
+        transformed: 0,
+        outcome: Outcome::default(),
+    };
+    let budget = Budget::new(STEPS_PER_MODULE);
+    for id in module.definitions() {
+        let attempt = catch_unwind(AssertUnwindSafe(|| {
+            budget.limited(STEPS_PER_FUNCTION, |budget| pipeline.function(id, budget))
+        }));
+        if let Err(fault) = attempt {
+            if cfg!(debug_assertions) {
+                std::panic::resume_unwind(fault);
+            }
+            eprintln!(
+                "rhomb: warning: an internal fault left `{}` unoptimised; to reproduce it, run `rhomb opt` on the \
+                 output of `clang -S -emit-llvm -Xclang -disable-llvm-passes` with the same flags",
+                module.entry(id).signature.name
+            );
+        }
+    }
+    pipeline.outcome
+}
+
+struct Pipeline<'a> {
+    module: &'a Module,
+    options: &'a Options,
+    min_depth: usize,
+    canonicalizer: Canonicalizer<'a>,
+    transformed: usize,
+    outcome: Outcome,
+}
+
+impl Pipeline<'_> {
+    /// The target to plan for, or why the function must keep its code.
+    fn target(&self, func: &Function) -> Result<Target, &'static str> {
+        let attributes = self.module.attributes(&func.signature.suffix);
+        let obstacle = |word: &str| match word {
+            "optnone" => Some("its function is not to be optimised"),
+            "optsize" | "minsize" if !self.options.all => Some("its function is optimised for size"),
+            "strictfp" => Some("its function depends on the floating-point environment"),
+            "noimplicitfloat" | "\"use-soft-float\"=\"true\"" => {
+                Some("its function may not use vector registers")
+            }
+            "naked" | "presplitcoroutine" | "convergent" if !self.options.all => {
+                Some("its function is not an ordinary one")
+            }
+            _ if word.starts_with("sanitize_") => Some("its function is built with a sanitiser"),
+            _ => None,
+        };
+        if let Some(obstacle) = attributes.iter().find_map(obstacle) {
+            return Err(obstacle);
+        }
+        let [cpu, features] =
+            ["target-cpu", "target-features"].map(|key| attributes.value(key).unwrap_or(""));
+        let target = Target::new(self.module.triple(), cpu, features)
+            .ok_or("its target is neither x86-64 nor AArch64")?;
+        Ok(Target { caches: self.options.caches.unwrap_or(target.caches), ..target })
+    }
+
+    /// The canonical form of a function that may hold a nest.
+    fn canonical(&mut self, id: FunctionId) -> Option<Function> {
+        let mut func = self.module.function(id).ok()?;
+        let loops = Loops::of(&func);
+        let calls_helper = |block| {
+            let mut callees = func.blocks[block]
+                .insts
+                .iter()
+                .filter_map(|&inst| self.module.find_function(func.callee(&func[inst])?));
+            callees.any(|callee| self.module.entry(callee).is_defined())
+        };
+        let may_nest = loops.ids().any(|id| {
+            loops[id].depth >= self.min_depth || loops[id].blocks.iter().copied().any(calls_helper)
+        });
+        // Other code may hold the addresses of this function's blocks, or return into it a second time.
+        let is_pinned = func.all_insts().any(|(_, inst)| match &func[inst].op {
+            rhomb_ir::Op::Other { template, .. } => template.text().starts_with("indirectbr"),
+            rhomb_ir::Op::Call(call) => {
+                call.template.text().starts_with("callbr")
+                    || self.module.attributes(&call.attributes).has("returns_twice")
+            }
+            _ => false,
+        });
+        let is_emitted = !Words::split(&func.signature.prefix).has("available_externally");
+        (may_nest && is_emitted && !is_pinned && !self.module.takes_block_address(id)).then_some(())?;
+        self.canonicalizer.run(&mut func);
+        Some(func)
+    }
+
+    fn function(&mut self, id: FunctionId, budget: &Budget) {
+        let module = self.module;
+        let Some(mut func) = self.canonical(id) else { return };
+        let target = self.target(&func);
+        let (mut reports, mut nests) = (Vec::new(), Vec::new());
+        for Detected { location, outer_loops, depth, model } in
+            rhomb_scop::detect(module, &func, self.min_depth, budget)
+        {
+            let fate = match model {
+                Err(declined) => {
+                    let place =
+                        declined.culprit().and_then(|inst| module.location(func[inst].origin("dbg")?));
+                    Fate::Declined(declined, place)
+                }
+                Ok((nest, scop)) => {
+                    let plan = match target {
+                        Err(reason) => Err(Unchanged::Excluded(reason)),
+                        _ if self.options.max_nests.is_some_and(|limit| self.transformed >= limit) => {
+                            Err(Unchanged::Excluded("the limit on nests is reached"))
+                        }
+                        _ if depth == 1 && !self.options.all => {
+                            Err(Unchanged::Excluded("a single loop is left to LLVM's vectoriser"))
+                        }
+                        Ok(target) => budget.limited(STEPS_PER_PLAN, |budget| {
+                            Ok(rhomb_optimize::optimize(&scop, &target, self.options.all, budget)?)
+                        }),
+                    };
+                    debug_assert!(!matches!(plan, Err(Unchanged::Kept(Kept::Illegal(_)))), "{plan:?}");
+                    self.transformed += usize::from(plan.is_ok());
+                    nests.push((reports.len(), nest));
+                    Fate::Modelled(Box::new(scop), plan)
+                }
+            };
+            reports.push(Report { function: id, location, outer_loops, fate });
+        }
+        let mut kernels = Vec::new();
+        for (index, nest) in nests.into_iter().rev() {
+            let Fate::Modelled(scop, outcome) = &mut reports[index].fate else { continue };
+            let Ok(plan) = outcome else { continue };
+            match rhomb_codegen::replace_nest(
+                module,
+                &mut func,
+                &nest,
+                scop,
+                plan,
+                &kernel_name(module, id, index),
+            ) {
+                Ok(kernel) => kernels.push(kernel),
+                Err(unsupported) => *outcome = Err(unsupported.into()),
+            }
+        }
+        if !kernels.is_empty() {
+            rhomb_codegen::finish(module, &mut func);
+            for func in kernels.iter().chain([&func]) {
+                assert_eq!(verify(func), Ok(()), "in\n{}", module.show_function(func));
+            }
+            self.outcome.patch.replace(id, func);
+            kernels.into_iter().rev().for_each(|kernel| self.outcome.patch.add(kernel));
+        }
+        self.outcome.reports.extend(reports);
+    }
+}
+
+/// `NAME.rhomb.N`, numbered within its function. A module that went through Rhomb before has such names already.
+fn kernel_name(module: &Module, id: FunctionId, index: usize) -> String {
+    let own = &module.entry(id).signature.name;
+    let needs_quotes = own.starts_with(|c: char| c == '"' || c.is_ascii_digit());
+    let name = |round: usize| {
+        let name = format!("{}{}.{index}", own.trim_matches('"'), ".rhomb".repeat(round));
+        if needs_quotes { format!("\"{name}\"") } else { name }
+    };
+    (1..).map(name).find(|name| !module.has_symbol(name)).expect("a module has finitely many names")
+}
