@@ -48,6 +48,8 @@ pub(crate) struct Kernel<'a> {
     pub lanes: Vec<Lanes>,
     /// Mask constraints that hold in every lane here.
     pub full: Vec<Constraint>,
+    /// Whether some lanes load or store their elements one by one.
+    pub has_scalar_lanes: bool,
 }
 
 /// The kernel, and the invariants that it takes after the parameters.
@@ -112,6 +114,7 @@ pub(crate) fn build(
         sink,
         lanes: Vec::new(),
         full: Vec::new(),
+        has_scalar_lanes: false,
     };
     let scratch = kernel.place_arrays();
     if scratch.is_some() && !may_allocate(module, caller) {
@@ -129,7 +132,12 @@ pub(crate) fn build(
     }
     let done = kernel.a.bool(true);
     kernel.a.ret(Some(done));
+    let has_scalar_lanes = kernel.has_scalar_lanes;
     kernel.a.finish()?;
+    // This keeps LLVM's vectorisers from packing those lanes into gathers, which are several times slower.
+    if has_scalar_lanes {
+        func.signature.suffix = format!("noimplicitfloat {}", func.signature.suffix).into();
+    }
     Ok((func, inputs.into_iter().map(|input| input.0).collect()))
 }
 

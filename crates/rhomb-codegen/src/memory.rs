@@ -130,6 +130,7 @@ impl Emitter<'_, '_> {
                 self.k.a.shuffle(all, all, (0..width).map(|lane| lane * step))
             }
             (Some(_), ..) => {
+                self.k.has_scalar_lanes = true;
                 let lanes = self.lanes_of(copy);
                 let one = |(index, lane)| {
                     let address = self.safe_address(access, lane, mask, index);

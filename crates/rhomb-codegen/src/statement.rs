@@ -40,6 +40,7 @@ pub(crate) struct Emitter<'a, 'k> {
 impl Kernel<'_> {
     pub fn statement(&mut self, call: &Call) {
         let statement = &self.plan.statements[call.stmt.0];
+        self.has_scalar_lanes |= self.lanes.iter().map(|lanes| lanes.width).max() == Some(1);
         let firsts = self.lanes.iter().map(|lanes| (0..lanes.size).step_by(lanes.width as usize));
         let mut emitter = Emitter {
             statement,

@@ -136,9 +136,8 @@ impl Table {
         for (index, param) in self.params.iter().enumerate() {
             let own = if let Param::Value(id) = param { self.name(func, *id) } else { None };
             let is_free = |name: &String| {
-                !names.contains(name)
-                    && !(name.starts_with(['p', 'i', 'o', 'c'])
-                        && name.ends_with(|c: char| c.is_ascii_digit()))
+                !(names.contains(name)
+                    || name.starts_with(['p', 'i', 'o', 'c']) && name.ends_with(|c: char| c.is_ascii_digit()))
             };
             names.push(own.filter(is_free).unwrap_or_else(|| format!("p{index}")));
         }

@@ -1,0 +1,86 @@
+//! Whole programs print the same under Rhomb as under clang.
+
+mod common;
+
+use common::{TINY_CACHES, check_same_output, explained, files, instruction_sets, path};
+
+const STYLES: [&str; 3] = ["-DSTYLE=FIXED", "-DSTYLE=VLA", "-DSTYLE=FLAT"];
+
+#[test]
+fn dense_programs_in_every_style_and_instruction_set() {
+    let sets = instruction_sets();
+    for (index, source) in files(&path("bench/dense"), "c").iter().enumerate() {
+        for (turn, style) in STYLES.into_iter().enumerate() {
+            let flags = ["-O2", "-DSMALL", style, sets[(index + turn) % sets.len()]];
+            check_same_output(source, &flags, &[&[], &[TINY_CACHES]], &[]);
+            let nests = explained(source, &[], &flags);
+            assert!(
+                nests.iter().any(|nest| nest["reason"].as_str().unwrap().contains("register tile")),
+                "{source:?} {flags:?}: {nests:#?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn products_in_every_loop_order_and_element_type() {
+    let orders = ["IJK", "IKJ", "JIK", "JKI", "KIJ", "KJI"];
+    let types = ["double", "float", "unsigned", "uint8_t", "uint16_t", "uint64_t"];
+    let source = path("bench/dense/gemm.c");
+    for ((order, ty), set) in orders.into_iter().zip(types).zip(instruction_sets().into_iter().cycle()) {
+        let (order, ty) = (format!("-DORDER={order}"), format!("-DREAL={ty}"));
+        let flags = ["-O3", "-w", "-DSMALL", "-DSTYLE=FLAT", &order, &ty, set];
+        check_same_output(&source, &flags, &[&[], &[TINY_CACHES]], &[]);
+        assert!(
+            explained(&source, &[], &flags)
+                .iter()
+                .any(|nest| nest["reason"].as_str().unwrap().contains("packed operands")),
+            "{flags:?}"
+        );
+    }
+}
+
+#[test]
+fn other_algorithms() {
+    let variants =
+        STYLES.into_iter().cycle().zip(instruction_sets().into_iter().flat_map(|set| [set; 2]).cycle());
+    for (source, (style, set)) in files(&path("bench/other"), "c").iter().zip(variants) {
+        check_same_output(
+            source,
+            &["-O2", "-DSMALL", style, set],
+            &[&[], &["--rhomb-all", TINY_CACHES]],
+            &[],
+        );
+    }
+}
+
+#[test]
+fn everyday_workloads() {
+    for source in files(&path("bench/everyday"), "c") {
+        check_same_output(
+            &source,
+            &["-O3", instruction_sets()[0]],
+            &[&[], &["--rhomb-all", TINY_CACHES]],
+            &["small"],
+        );
+    }
+}
+
+#[test]
+fn nests_that_punish_a_careless_optimiser() {
+    for source in files(&path("crates/rhomb/tests/programs/traps"), "c") {
+        for set in instruction_sets() {
+            check_same_output(&source, &["-O2", set], &[&[], &["--rhomb-all"]], &[]);
+        }
+    }
+}
+
+#[test]
+fn debug_information_and_position_independent_code() {
+    check_same_output(
+        &path("bench/everyday/attention.c"),
+        &["-O2", "-g", "-fPIC"],
+        &[&["--rhomb-all"]],
+        &["small"],
+    );
+}
