@@ -21,7 +21,16 @@ pub enum CallKind {
     Lanewise(&'static str),
     /// A C math function. Its result depends on its arguments alone.
     Math(Text, Errno),
+    /// `llvm.memset`, `llvm.memcpy` or `llvm.memmove`, and not volatile.
+    Block(BlockOperation),
     Unknown,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum BlockOperation {
+    Set,
+    Copy,
+    Move,
 }
 
 const LANEWISE: &[&str] = &[
@@ -79,7 +88,9 @@ const LANEWISE: &[&str] = &[
 /// By the names of the `double` functions.
 fn math_errno(name: &str) -> Option<Errno> {
     Some(match name {
-        "cbrt" => Errno::Untouched,
+        "cbrt" | "fabs" | "floor" | "ceil" | "trunc" | "round" | "fmin" | "fmax" | "copysign" => {
+            Errno::Untouched
+        }
         "sqrt" | "acos" | "acosh" | "cos" | "fmod" => Errno::Domain,
         "exp" | "exp2" | "expm1" | "cosh" | "sinh" | "tanh" | "hypot" | "erf" | "erfc" | "atan" | "atan2"
         | "asinh" => Errno::Range,
@@ -88,6 +99,16 @@ fn math_errno(name: &str) -> Option<Errno> {
         }
         _ => return None,
     })
+}
+
+fn block_operation(func: &Function, inst: &Inst, intrinsic: &str) -> Option<BlockOperation> {
+    let names = [
+        ("memset.p0.i", BlockOperation::Set),
+        ("memcpy.p0.p0.i", BlockOperation::Copy),
+        ("memmove.p0.p0.i", BlockOperation::Move),
+    ];
+    let (_, operation) = names.into_iter().find(|(name, _)| intrinsic.starts_with(name))?;
+    (func.as_int(*inst.call_args().get(3)?) == Some(0)).then_some(operation)
 }
 
 /// Classifies an instruction; anything but a plain call to a known function is `Unknown`.
@@ -99,6 +120,9 @@ pub fn classify_call(module: &Module, func: &Function, inst: &Inst) -> CallKind 
         let stem = intrinsic.rsplit_once('.').map_or(intrinsic, |(stem, _)| stem);
         return match LANEWISE.iter().find(|&&known| known == stem) {
             Some(known) => CallKind::Lanewise(known),
+            None if let Some(operation) = block_operation(func, inst, intrinsic) => {
+                CallKind::Block(operation)
+            }
             None if intrinsic.starts_with("lifetime.") => CallKind::Lifetime,
             None if matches!(intrinsic, "assume" | "donothing" | "experimental.noalias.scope.decl") => {
                 CallKind::Hint

@@ -56,7 +56,7 @@ impl<'a> Canonicalizer<'a> {
     /// Brings `func` into canonical form. It must not take the address of a block.
     pub fn run(&mut self, func: &mut Function) {
         self.simplify(func, MAX_INLINE_DEPTH);
-        passes::shape_loops(func);
+        passes::shape_loops(self.module, func);
         debug_assert_eq!(
             rhomb_ir::verify(func),
             Ok(()),

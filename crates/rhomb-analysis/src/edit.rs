@@ -63,7 +63,7 @@ pub fn split_block(func: &mut Function, block: BlockId, position: usize) -> Bloc
 }
 
 /// Routes the edges from `sources` to `block` through a new block.
-pub(crate) fn split_predecessors(func: &mut Function, block: BlockId, sources: &[BlockId]) -> BlockId {
+pub fn split_predecessors(func: &mut Function, block: BlockId, sources: &[BlockId]) -> BlockId {
     let between = func.add_block();
     for id in func.phis(block).collect_vec() {
         let mut merged = Inst { name: None, ..func[id].clone() };

@@ -11,9 +11,9 @@ mod loops;
 mod passes;
 
 pub use address::{Offset, gep_offset};
-pub use calls::{CallKind, Errno, classify_call};
+pub use calls::{BlockOperation, CallKind, Errno, classify_call};
 pub use canonical::Canonicalizer;
-pub use edit::{demote, split_block};
+pub use edit::{demote, split_block, split_predecessors};
 pub use evolution::Recurrence;
 pub use loops::{Loop, LoopId, Loops};
 pub use passes::{promote, remove_dead_code};

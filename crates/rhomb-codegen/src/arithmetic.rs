@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::ops::{Deref, DerefMut};
 
-use rhomb_ir::{BinaryOp, Builder, CastOp, IntPredicate, Map, Type, Value};
+use rhomb_ir::{BinaryOp, Builder, Compound, Inst, IntPredicate, Map, Op, Type, Value};
+use rhomb_optimize::SizeTest;
 use rhomb_scop::{Extent, Stride};
 use rhomb_sets::{Aff, Constraint, Int, Polyhedron, Region, Term, Var};
 
@@ -97,14 +98,20 @@ impl<'a> Arithmetic<'a> {
 
     /// A product that the next [`Self::require`] checks for overflow.
     pub fn checked_mul(&mut self, a: Value, b: Value) -> Value {
-        let [a, b] = [a, b].map(|factor| self.cast(CastOp::SExt, factor, Type::int(128)));
-        let product = self.binary(BinaryOp::Mul, a, b);
-        let [bias, limit] =
-            [1, 2].map(|times| self.func.int(Type::int(128), times * i128::from(MAX_PRODUCT)));
-        let biased = self.binary(BinaryOp::Add, product, bias);
-        let fits = self.icmp(IntPredicate::Ult, biased, limit);
+        if let (Some(x), Some(y)) = (self.func.as_int(a), self.func.as_int(b))
+            && (x * y).abs() < MAX_PRODUCT.into()
+        {
+            return self.mul(a, b);
+        }
+        let pair = self.types.intern(Compound::Struct { fields: vec![Type::I64, Type::BOOL], packed: false });
+        let result = self.call(pair, "llvm.smul.with.overflow.i64", &[a, b]);
+        let [product, overflows] = [(0, Type::I64), (1, Type::BOOL)]
+            .map(|(field, ty)| self.push(Inst::new(Op::ExtractValue([field][..].into()), ty, [result])));
+        let (biased, limit) = (self.add_constant(product, MAX_PRODUCT), self.i64(2 * MAX_PRODUCT));
+        let (is_small, no) = (self.icmp(IntPredicate::Ult, biased, limit), self.bool(false));
+        let fits = self.select(overflows, no, is_small);
         self.pending.push(fits);
-        self.cast(CastOp::Trunc, product, Type::I64)
+        product
     }
 
     /// Adds `a <= b` to what the next [`Self::require`] demands.
@@ -196,6 +203,20 @@ impl<'a> Arithmetic<'a> {
         let (end, zero) = (self.add_constant(upper, 1), self.i64(0));
         let length = self.binary(BinaryOp::Sub, end, lower);
         self.extremum(true, length, zero)
+    }
+
+    /// Whether the sizes pass a test.
+    pub fn size_test(&mut self, test: &SizeTest) -> Value {
+        let (enough, mut volume, mut holds) = (self.i64(test.volume), self.i64(1), Vec::new());
+        for (extent, least) in &test.lengths {
+            let (length, least) = (self.length(extent), self.i64(*least));
+            holds.push(self.icmp(IntPredicate::Sle, least, length));
+            let length = self.extremum(false, length, enough);
+            let product = self.mul(volume, length);
+            volume = self.extremum(false, product, enough);
+        }
+        holds.push(self.icmp(IntPredicate::Sle, enough, volume));
+        self.combine(BinaryOp::And, holds)
     }
 
     /// The value of a stride; with `checked`, its products are checked for overflow.

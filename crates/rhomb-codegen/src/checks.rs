@@ -5,19 +5,21 @@
 
 use cranelift_entity::PrimaryMap;
 use itertools::Itertools;
-use rhomb_ir::{BinaryOp, BlockId, Builder, CastOp, Inst, IntPredicate, Op, Type, Value};
-use rhomb_optimize::{Plan, SizeTest};
+use rhomb_ir::{BinaryOp, BlockId, Builder, CastOp, Compound, Inst, IntPredicate, Op, Type, Value};
+use rhomb_optimize::Plan;
 use rhomb_schedule::vars;
 use rhomb_scop::{Extent, Footprint, Invariant, InvariantId, Operation, PARAM_LIMIT, Param, Scop, Stride};
 use rhomb_sets::Polyhedron;
 
 use crate::arithmetic::Arithmetic;
-use crate::{Unsupported, operation};
+use crate::operation;
 
 pub(crate) struct Known {
     pub invariants: PrimaryMap<InvariantId, Value>,
     /// As `i64`s.
     pub params: Vec<Value>,
+    /// For each footprint, its first address and the one after its last.
+    pub spans: Vec<[Value; 2]>,
 }
 
 /// Emits the checks. Where one fails, control goes to `original`; the builder is left where all have passed.
@@ -26,7 +28,7 @@ pub(crate) fn emit<'a>(
     scop: &Scop,
     plan: &Plan,
     original: BlockId,
-) -> Result<(Builder<'a>, Known), Unsupported> {
+) -> (Arithmetic<'a>, Known) {
     let unchecked = scop.assumptions.invalid.parts().iter().collect();
     let mut checks =
         Checks { a: Arithmetic::new(b), scop, original, invariants: PrimaryMap::new(), unchecked };
@@ -35,12 +37,18 @@ pub(crate) fn emit<'a>(
         checks.invariants.push(value);
     }
     checks.parameters();
-    plan.size_test.iter().for_each(|test| checks.size(test));
+    if let Some(test) = &plan.size_test {
+        let is_large = checks.a.size_test(test);
+        checks.a.demand(is_large);
+    }
     checks.a.require(original);
-    checks.memory();
+    let spans = checks.memory();
     checks.a.require(original);
+    if scop.assumptions.footprints.iter().any(|footprint| footprint.row_pointers) {
+        checks.rows(&spans);
+    }
     let params = (0..scop.params.len()).map(|index| checks.a.vars[&vars::param(index)]).collect();
-    Ok((checks.a.finish()?, Known { invariants: checks.invariants, params }))
+    (checks.a, Known { invariants: checks.invariants, params, spans })
 }
 
 struct Checks<'a, 'b> {
@@ -130,18 +138,6 @@ impl Checks<'_, '_> {
         self.a.require(self.original);
     }
 
-    fn size(&mut self, test: &SizeTest) {
-        let (enough, mut volume) = (self.a.i64(test.volume), self.a.i64(1));
-        for (extent, least) in &test.lengths {
-            let (length, least) = (self.a.length(extent), self.a.i64(*least));
-            self.a.demand_le(least, length);
-            let length = self.a.extremum(false, length, enough);
-            let product = self.a.mul(volume, length);
-            volume = self.a.extremum(false, product, enough);
-        }
-        self.a.demand_le(enough, volume);
-    }
-
     /// For each term from the last to the first: its stride, and the least and greatest sum of it and the
     /// terms after it.
     fn partial_sums(&mut self, terms: &[(Stride, Extent)]) -> Vec<(Value, [Value; 2])> {
@@ -157,22 +153,26 @@ impl Checks<'_, '_> {
         terms.iter().rev().map(add_term).collect()
     }
 
-    /// The first address of a footprint and the one after its last.
+    /// The first address of a footprint and the one after its last. For rows, they are offsets from each.
     fn footprint(&mut self, footprint: &Footprint) -> [Value; 2] {
-        let sums = self.partial_sums(&footprint.dimensions);
+        let sums = self.partial_sums(&footprint.dimensions[usize::from(footprint.row_pointers)..]);
         let unit = sums[0].0;
         for (&(_, [low, high]), &(stride, _)) in sums.iter().tuple_windows().filter(|_| footprint.written) {
             let end = self.a.add(high, unit);
             let row = self.a.binary(BinaryOp::Sub, end, low);
             self.a.demand_le(row, stride);
         }
-        let base = self.freeze(self.invariants[footprint.base]);
+        let base = if footprint.row_pointers {
+            self.a.zero(Type::PTR)
+        } else {
+            self.freeze(self.invariants[footprint.base])
+        };
         let (base, [low, high]) = (self.a.cast(CastOp::PtrToInt, base, Type::I64), sums[sums.len() - 1].1);
         let end = self.a.add(high, unit);
         [self.a.add(base, low), self.a.add(base, end)]
     }
 
-    fn memory(&mut self) {
+    fn memory(&mut self) -> Vec<[Value; 2]> {
         let assumptions = &self.scop.assumptions;
         for range in &assumptions.ranges {
             let (_, [low, high]) = self.partial_sums(&range.terms).pop().expect("a range has a term");
@@ -181,11 +181,50 @@ impl Checks<'_, '_> {
             self.a.demand_le(high, max);
         }
         let spans = assumptions.footprints.iter().map(|footprint| self.footprint(footprint)).collect_vec();
-        for &(a, b) in &assumptions.disjoint {
-            let orders = [(a, b), (b, a)]
-                .map(|(first, second)| self.a.icmp(IntPredicate::Sle, spans[first][1], spans[second][0]));
-            let apart = self.a.combine(BinaryOp::Or, orders.to_vec());
-            self.a.demand(apart);
-        }
+        assumptions.disjoint.iter().for_each(|&(a, b)| demand_apart(&mut self.a, spans[a], spans[b]));
+        spans
     }
+
+    /// Checks all rows and footprints against each other. A plain footprint counts as one row at address zero.
+    fn rows(&mut self, spans: &[[Value; 2]]) {
+        let (a, footprints) = (&mut self.a, &self.scop.assumptions.footprints);
+        let groups = a.types.intern(Compound::Array(Type::I64, 6 * footprints.len() as u64));
+        let ([groups, null_row], [zero, one]) =
+            ([groups, Type::I64].map(|ty| a.alloca(ty, 8)), [0, 1].map(|int| a.i64(int)));
+        a.store(zero, null_row, 8);
+        let mut total = zero;
+        for ((footprint, &[start, end]), index) in footprints.iter().zip(spans).zip(0..) {
+            let (mut table, mut pitch, mut count) = (null_row, zero, one);
+            if footprint.row_pointers {
+                let (stride, extent) = &footprint.dimensions[0];
+                (pitch, count) = (a.i64(stride.bytes), a.length(extent));
+                let [first, _] = a.ends(extent);
+                let skipped = a.mul(first, pitch);
+                table = a.offset(self.invariants[footprint.base], skipped);
+            }
+            total = a.add(total, count);
+            let fields = [
+                a.cast(CastOp::PtrToInt, table, Type::I64),
+                pitch,
+                count,
+                start,
+                end,
+                a.i64(footprint.written.into()),
+            ];
+            let (fields, offset) = (a.vector(&fields), a.i64(48 * index));
+            let group = a.offset(groups, offset);
+            a.store(fields, group, 8);
+        }
+        let apart = a.call(Type::BOOL, "rhomb.ranges_are_apart", &[groups, total]);
+        a.demand(apart);
+        a.require(self.original);
+    }
+}
+
+/// Demands that two ranges of addresses do not overlap.
+pub(crate) fn demand_apart(a: &mut Arithmetic, first: [Value; 2], second: [Value; 2]) {
+    let orders = [(first, second), (second, first)]
+        .map(|([_, end], [start, _])| a.icmp(IntPredicate::Sle, end, start));
+    let apart = a.combine(BinaryOp::Or, orders.to_vec());
+    a.demand(apart);
 }

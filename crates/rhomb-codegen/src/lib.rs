@@ -6,81 +6,189 @@
 
 mod arithmetic;
 mod checks;
+mod divergence;
 mod kernel;
 mod loops;
 mod mask;
 mod memory;
 mod operation;
+mod scratch;
 mod statement;
+mod threads;
 
 use itertools::Itertools;
 use rhomb_analysis::{CallKind, classify_call, demote, promote, remove_dead_code, split_block};
-use rhomb_ir::{Attachment, Builder, Function, Module, Value};
+use rhomb_ir::{Attachment, BlockId, Builder, CastOp, Function, Module, Scalar, Type, Value};
 use rhomb_optimize::Plan;
-use rhomb_scop::{Nest, Scop};
+use rhomb_scop::{ArrayId, Nest, Scop};
+
+use crate::arithmetic::Arithmetic;
+use crate::checks::Known;
+use crate::kernel::Interface;
 
 /// Why a plan cannot be turned into code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Unsupported {
     #[error("its bounds or subscripts have coefficients too large for 64-bit arithmetic")]
     TooLarge,
-    #[error("it needs scratch memory, and the C library's allocator may not be used here")]
-    NoAllocator,
+    #[error("it needs `{0}` from the C library, which may not be used here")]
+    NoLibrary(&'static str),
 }
 
-/// Makes `func` run `plan` in place of `nest` whenever the model's assumptions hold, and returns the kernel,
-/// which gets the given name. On an error `func` is unchanged.
+/// A nest, and what is to become of it.
+#[derive(Clone, Copy)]
+pub struct Replacement<'a> {
+    pub nest: &'a Nest,
+    pub scop: &'a Scop,
+    pub plan: &'a Plan,
+    /// The kernel's name. Other new functions have it as a prefix.
+    pub name: &'a str,
+    /// If present, the program says on standard error, under this title, which branch it takes.
+    pub report: Option<&'a str>,
+}
+
+/// Makes `func` run the plan in place of the nest whenever the model's assumptions hold, and returns the
+/// functions that it now calls. On an error `func` is unchanged.
 ///
 /// The nests of one function must be replaced from last to first, and then [`finish`] must run.
 pub fn replace_nest(
     module: &Module,
     func: &mut Function,
-    nest: &Nest,
-    scop: &Scop,
-    plan: &Plan,
-    name: &str,
-) -> Result<Function, Unsupported> {
-    let (mut kernel, inputs) = kernel::build(module, func, scop, plan, name)?;
-    finish(module, &mut kernel);
-
+    replacement: Replacement,
+) -> Result<Vec<Function>, Unsupported> {
+    let Replacement { nest, scop, plan, name, report } = replacement;
     let mut edited = func.clone();
-    let (header, jump_out) = (nest.blocks[1], edited.blocks[nest.exit].insts.len() - 1);
-    let location = edited[edited.terminator(header)].attachment("dbg");
-    let after = split_block(&mut edited, nest.exit, jump_out);
+    let split_at_end =
+        |func: &mut Function, block: BlockId| split_block(func, block, func.blocks[block].insts.len() - 1);
+    let after = split_at_end(&mut edited, nest.exit);
     let slots = scop
         .results
         .iter()
         .map(|&(id, _)| demote(&mut edited, id, |block| !nest.blocks.contains(&block)))
         .collect_vec();
-    let jump_in = edited.blocks[nest.entry].insts.len() - 1;
-    let original = split_block(&mut edited, nest.entry, jump_in);
+    let original = split_at_end(&mut edited, nest.entry);
     edited.blocks[nest.entry].insts.pop();
+    let failed = edited.add_block();
 
-    let b = Builder { func: &mut edited, types: module.types(), block: nest.entry };
-    let (mut b, known) = checks::emit(b, scop, plan, original)?;
-    let results =
-        scop.results.iter().map(|&(id, _)| (b.func[id].ty, b.alloca(b.func[id].ty, 8))).collect_vec();
-    let args = known
-        .params
-        .into_iter()
-        .chain(inputs.iter().map(|&id| known.invariants[id]))
-        .chain(results.iter().map(|result| result.1))
-        .collect_vec();
-    let done = b.call(rhomb_ir::Type::BOOL, name, &args);
-    b.func[done.inst().expect("a call is an instruction")]
-        .attachments
-        .extend(location.map(|node| Attachment::Node("dbg".into(), node)));
-    let succeeded = b.func.add_block();
-    b.branch(done, succeeded, original);
-    b.block = succeeded;
-    for ((ty, result), slot) in results.into_iter().zip(slots) {
-        let value = b.load(ty, result, 8);
-        b.store(value, slot, 1);
+    let (a, known) = checks::emit(
+        Builder { func: &mut edited, types: module.types(), block: nest.entry },
+        scop,
+        plan,
+        failed,
+    );
+    let mut site = CallSite { module, caller: func, nest, scop, a, known, failed, functions: Vec::new() };
+    if scop.assumptions.footprints.iter().any(|footprint| footprint.row_pointers) {
+        require_libc(module, func, &["malloc", "free", "qsort"])?;
+        let runtime = Module::parse(include_str!("rows.ll").to_owned()).expect("the runtime is valid IR");
+        let parsed = runtime.definitions().map(|id| runtime.function(id).expect("the runtime is valid IR"));
+        site.functions.extend(parsed.filter(|function| !module.has_symbol(&function.signature.name)));
     }
-    b.jump(after);
+    for index in 0..plan.inspections.len() {
+        site.inspect(index, plan, &suffixed(name, &format!(".inspect{index}")))?;
+    }
+    let results = scop.results.iter().map(|&(id, array)| (array, func[id].ty)).collect_vec();
+    for (value, slot) in site.call(plan, name, &results, &[])?.into_iter().zip(slots) {
+        site.a.store(value, slot, 1);
+    }
+    site.leave(report.map(|title| format!("{title}: the checks passed\n")), after)?;
+    site.a.enter(failed);
+    site.leave(
+        report.map(|title| format!("{title}: a check failed, so the original loops ran\n")),
+        original,
+    )?;
+    let CallSite { a, functions, .. } = site;
+    a.finish()?;
     remove_inner_lifetimes(module, &mut edited, nest);
     *func = edited;
-    Ok(kernel)
+    Ok(functions)
+}
+
+/// The code before a nest, once its checks have passed.
+struct CallSite<'a> {
+    module: &'a Module,
+    caller: &'a Function,
+    nest: &'a Nest,
+    scop: &'a Scop,
+    a: Arithmetic<'a>,
+    known: Known,
+    failed: BlockId,
+    functions: Vec<Function>,
+}
+
+impl CallSite<'_> {
+    /// Builds a kernel and calls it. Returns its results, which start from the given values, if any.
+    fn call(
+        &mut self,
+        plan: &Plan,
+        name: &str,
+        results: &[(ArrayId, Type)],
+        starts: &[Value],
+    ) -> Result<Vec<Value>, Unsupported> {
+        let interface = Interface::new(self.module, self.caller, self.scop, plan, results);
+        self.functions.extend(interface.build(name)?);
+        let slots = results.iter().map(|&(_, ty)| self.a.alloca(ty, 8)).collect_vec();
+        starts.iter().zip(&slots).for_each(|(&start, &slot)| self.a.store(start, slot, 8));
+        let inputs = interface.inputs.iter().map(|&(id, _)| self.known.invariants[id]).collect_vec();
+        let done = self.a.call(Type::BOOL, name, &[&self.known.params[..], &inputs, &slots].concat());
+        let location = self.caller[self.caller.terminator(self.nest.blocks[1])].attachment("dbg");
+        self.a.func[done.inst().expect("a call is an instruction")]
+            .attachments
+            .extend(location.map(|node| Attachment::Node("dbg".into(), node)));
+        self.a.demand(done);
+        self.a.require(self.failed);
+        Ok(results.iter().zip(slots).map(|(&(_, ty), slot)| self.a.load(ty, slot, 8)).collect())
+    }
+
+    /// Checks an indirect load against what the nest writes. If it never runs, its range is empty and inverted.
+    fn inspect(&mut self, index: usize, plan: &Plan, name: &str) -> Result<(), Unsupported> {
+        let assumptions = &self.scop.assumptions;
+        let (inspection, ends) = (
+            &assumptions.inspections[index],
+            assumptions.offset_range.expect("inspections have their temporaries"),
+        );
+        let starts = [1 << 61, -1 << 61].map(|far| self.a.i64(far));
+        let offsets =
+            self.call(&plan.inspections[index], name, &ends.map(|array| (array, Type::I64)), &starts)?;
+        let base = self.a.cast(CastOp::PtrToInt, self.known.invariants[inspection.base], Type::I64);
+        let end = self.a.add_constant(offsets[1], inspection.size);
+        let span = [offsets[0], end].map(|offset| self.a.add(base, offset));
+        inspection
+            .avoids
+            .iter()
+            .for_each(|&other| checks::demand_apart(&mut self.a, span, self.known.spans[other]));
+        self.a.require(self.failed);
+        Ok(())
+    }
+
+    /// Writes `message` to standard error, and goes on to `next`.
+    fn leave(&mut self, message: Option<String>, next: BlockId) -> Result<(), Unsupported> {
+        if let Some(message) = message {
+            require_libc(self.module, self.caller, &["write"])?;
+            let bytes = self.a.int_vector(8, message.bytes().map(|byte| byte.cast_signed().into()));
+            let buffer = self.a.alloca(Type::Vector(Scalar::Int(8), message.len() as u32), 1);
+            self.a.store(bytes, buffer, 1);
+            let args = [self.a.func.int(Type::I32, 2), buffer, self.a.i64(message.len() as i64)];
+            self.a.call(Type::I64, "write", &args);
+        }
+        self.a.jump(next);
+        Ok(())
+    }
+}
+
+/// A symbol with more text at its end, inside any quotes.
+fn suffixed(name: &str, suffix: &str) -> String {
+    name.strip_suffix('"').map_or_else(|| format!("{name}{suffix}"), |open| format!("{open}{suffix}\""))
+}
+
+/// Checks that the C library's functions of these names can be called from `caller`.
+fn require_libc(module: &Module, caller: &Function, names: &[&'static str]) -> Result<(), Unsupported> {
+    let attributes = module.attributes(&caller.signature.suffix);
+    let is_libc = |name: &str| {
+        let is_own = module.find_global(name).is_some()
+            || module.find_function(name).is_some_and(|id| module.entry(id).is_defined());
+        !is_own && !attributes.has("\"no-builtins\"") && !attributes.has(&format!("\"no-builtin-{name}\""))
+    };
+    names.iter().find(|name| !is_libc(name)).map_or(Ok(()), |name| Err(Unsupported::NoLibrary(name)))
 }
 
 /// Restores SSA form after nests were replaced.

@@ -9,6 +9,7 @@ use rhomb_schedule::{Ast, For, vars};
 use rhomb_sets::{Constraint, Polyhedron};
 
 use crate::kernel::Kernel;
+use crate::threads::is_threaded;
 
 /// LLVM may unroll a loop with a constant number of iterations up to this.
 const MAX_UNROLLED: i64 = 9;
@@ -22,21 +23,34 @@ fn has_lanes(ast: &Ast) -> bool {
 impl Kernel<'_> {
     pub fn node(&mut self, ast: &Ast) {
         match ast {
+            _ if let Some(team) = self.team.filter(|_| !is_threaded(ast)) => {
+                self.on_first_thread(team, |this| this.node(ast))
+            }
             Ast::Block(items) => items.iter().for_each(|item| self.node(item)),
             Ast::Call(call) => self.statement(call),
             Ast::If(condition, body) => {
-                let (holds, after) = (self.a.condition(condition), self.a.func.add_block());
-                self.continue_if(holds, after);
-                self.node(body);
-                self.a.jump(after);
-                self.a.enter(after);
+                let holds = self.a.condition(condition);
+                self.only_if(holds, |this| this.node(body));
             }
             Ast::For(lp) => {
+                let (first, last) = (self.a.bound(&lp.lower, false), self.a.bound(&lp.upper, true));
+                let runs = self.a.icmp(IntPredicate::Sle, first, last);
                 self.lanes.extend(lp.lanes());
-                self.for_loop(lp);
+                self.only_if(runs, |this| match this.team.filter(|_| lp.threaded) {
+                    Some(team) => this.share_loop(team, lp, first, last),
+                    None => this.iterate(lp, first, last),
+                });
                 self.lanes.truncate(self.lanes.len() - usize::from(lp.lanes().is_some()));
             }
         }
+    }
+
+    pub fn only_if(&mut self, condition: Value, then: impl FnOnce(&mut Self)) {
+        let after = self.a.func.add_block();
+        self.continue_if(condition, after);
+        then(self);
+        self.a.jump(after);
+        self.a.enter(after);
     }
 
     fn continue_if(&mut self, condition: Value, otherwise: BlockId) {
@@ -49,20 +63,37 @@ impl Kernel<'_> {
         self.a.require(otherwise);
     }
 
-    fn for_loop(&mut self, lp: &For) {
-        let (first, last) = (self.a.bound(&lp.lower, false), self.a.bound(&lp.upper, true));
-        let after = self.a.func.add_block();
-        self.continue_if_le(first, last, after);
-        let full = self.steady_constraints(lp);
+    /// The iterations from `first` to `last`, of which there is at least one.
+    pub fn iterate(&mut self, lp: &For, first: Value, last: Value) {
+        let (full, after) = (self.steady_constraints(lp), self.a.func.add_block());
         if full.is_empty() {
-            self.repeat(lp, first, last, |this, counter| this.body(lp, counter));
+            self.step_through(lp, first, last, |this, counter| this.body(lp, counter));
         } else {
-            self.repeat(lp, first, last, |this, counter| {
+            self.step_through(lp, first, last, |this, counter| {
                 this.full_blocks_then_edge(lp, counter, last, full, after)
             });
         }
         self.a.jump(after);
         self.a.enter(after);
+    }
+
+    fn step_through(
+        &mut self,
+        lp: &For,
+        first: Value,
+        last: Value,
+        body: impl FnOnce(&mut Self, Value) -> Value,
+    ) -> Value {
+        let is_short = match (&lp.lower.concat()[..], &lp.upper.concat()[..]) {
+            ([lower], [upper]) => {
+                lp.lanes().is_none() && (upper - lower).as_constant().is_some_and(|gap| *gap < MAX_UNROLLED)
+            }
+            _ => false,
+        };
+        // Plain scalar loops are left to LLVM, which may still vectorise a reduction in them.
+        let (step, is_final) =
+            (self.a.i64(lp.step.size()), !is_short && (!self.lanes.is_empty() || has_lanes(&lp.body)));
+        self.repeat(first, last, step, is_final, body)
     }
 
     fn body(&mut self, lp: &For, counter: Value) -> Value {
@@ -73,18 +104,19 @@ impl Kernel<'_> {
 
     /// Runs `body` at least once, from `first` for as long as the counter is at most `last`. The body returns
     /// the last value that it has handled. Returns the first value that is not handled.
-    fn repeat(
+    pub fn repeat(
         &mut self,
-        lp: &For,
         first: Value,
         last: Value,
+        step: Value,
+        is_final: bool,
         body: impl FnOnce(&mut Self, Value) -> Value,
     ) -> Value {
         let (before, [head, after]) = (self.a.block, [(); 2].map(|()| self.a.func.add_block()));
         self.a.jump(head);
         self.a.enter(head);
         let counter = self.a.phi(&[(first, before)]);
-        let (handled, step) = (body(self, counter), self.a.i64(lp.step.size()));
+        let handled = body(self, counter);
         let next = self.a.push(Inst {
             flags: Flags::NSW,
             ..Inst::new(Op::Binary(BinaryOp::Add), Type::I64, [handled, step])
@@ -95,14 +127,7 @@ impl Kernel<'_> {
             phi.args.push(next);
             phi.labels.push(latch);
         });
-        let is_short = match (&lp.lower.concat()[..], &lp.upper.concat()[..]) {
-            ([lower], [upper]) => {
-                lp.lanes().is_none() && (upper - lower).as_constant().is_some_and(|gap| *gap < MAX_UNROLLED)
-            }
-            _ => false,
-        };
-        // Plain scalar loops are left to LLVM, which may still vectorise a reduction in them.
-        if !is_short && (!self.lanes.is_empty() || has_lanes(&lp.body)) {
+        if is_final {
             let branch = self.a.func.terminator(latch);
             self.a.func[branch].attachments.push(Attachment::FinishedLoop);
         }
@@ -152,7 +177,7 @@ impl Kernel<'_> {
             last_full = self.a.extremum(false, last_full, limit);
         }
         self.full = full;
-        let next = self.repeat(lp, counter, last_full, |this, counter| this.body(lp, counter));
+        let next = self.step_through(lp, counter, last_full, |this, counter| this.body(lp, counter));
         self.full.clear();
         self.continue_if_le(next, last, after);
         let finished = self.a.block;

@@ -8,8 +8,8 @@ use rhomb_schedule::vars::{self, Role};
 use rhomb_scop::{Access, ArrayId, NodeId};
 use rhomb_sets::Aff;
 
-use crate::kernel::memory_type;
 use crate::operation::mangled;
+use crate::scratch::memory_type;
 use crate::statement::{Emitter, Lane};
 
 /// Lanes up to this many elements apart are loaded as one long vector and picked out of it.
@@ -18,9 +18,24 @@ const MAX_INTERLEAVE: i64 = 4;
 impl Emitter<'_, '_> {
     /// The address in one lane. Constants are added last, so that all lanes share the rest.
     fn address(&mut self, access: &Access, lane: &Lane) -> Value {
-        let placement = self.k.placements[access.array].clone().expect("the array is in memory");
-        let subscripts =
+        let mut placement = self.k.placements[access.array].clone().expect("the array is in memory");
+        let mut subscripts =
             access.subscripts.iter().map(|subscript| self.in_lane(subscript, lane)).collect_vec();
+        // An inactive lane's row may not exist, so it gets the nearest one that does.
+        if let Some([first, last]) = placement.rows {
+            let row = std::mem::take(&mut subscripts[0]);
+            let (linear, constant) =
+                (self.k.a.aff(&row.filter(|_| true)), self.k.a.aff(&row.constant().into()));
+            placement.base = self.share(("row", vec![placement.base, linear, constant]), |this| {
+                let a = &mut this.k.a;
+                let row = a.add(linear, constant);
+                let row = a.extremum(true, row, first);
+                let row = a.extremum(false, row, last);
+                let bytes = a.mul(row, placement.strides[0]);
+                let entry = a.offset(placement.base, bytes);
+                a.load(Type::PTR, entry, 1)
+            });
+        }
         let linear = subscripts.iter().map(|subscript| subscript.filter(|_| true));
         let constants = subscripts.iter().map(|subscript| Aff::from(subscript.constant()));
         let steps = linear.zip(&placement.strides).chain(constants.zip(&placement.strides));
@@ -37,6 +52,11 @@ impl Emitter<'_, '_> {
     fn lane_step(&self, access: &Access, ty: Type) -> Option<i64> {
         let (lane, strides) =
             (self.k.lanes[self.vector?.0].value, &self.k.placements[access.array].as_ref()?.strides);
+        let row = access
+            .subscripts
+            .first()
+            .filter(|_| matches!(self.k.plan.layouts[access.array], Layout::Memory { rows: Some(_), .. }));
+        row.is_none_or(|row| !row.substitute(&vars::at(self.iterators)).uses(lane)).then_some(())?;
         let mut bytes = 0i64;
         for (subscript, &stride) in access
             .subscripts
@@ -55,9 +75,16 @@ impl Emitter<'_, '_> {
         (bytes % self.k.size_of(ty) == 0).then(|| bytes / self.k.size_of(ty))
     }
 
-    /// The address in one lane, or the sink's if that lane of `mask` is off.
-    fn safe_address(&mut self, access: &Access, lane: &Lane, mask: Option<Value>, index: usize) -> Value {
-        let address = self.address(access, lane);
+    /// The address of node `id` in lane `index` of `copy`, or the sink's if that lane of `mask` is off.
+    fn safe_address(&mut self, id: NodeId, copy: &Lane, index: usize, mask: Option<Value>) -> Value {
+        let node = &self.statement.body.nodes[id];
+        let lane =
+            if self.width(id).is_some() { self.lanes_of(copy).swap_remove(index) } else { copy.clone() };
+        let mut address = self.address(node.place().expect("it is a load or store"), &lane);
+        if node.is_indirect() {
+            let offset = self.element(self.value(node.args[0], copy), index);
+            address = self.k.a.offset(address, offset);
+        }
         mask.map_or(address, |mask| {
             let active = self.element(mask, index);
             self.k.a.select(active, address, self.k.sink)
@@ -102,7 +129,7 @@ impl Emitter<'_, '_> {
         let (ty, align) = (Self::widened(element, width), self.alignment(access, element));
         let loaded = match (width, self.lane_step(access, element), mask) {
             (None, ..) => {
-                let address = self.safe_address(access, copy, mask, 0);
+                let address = self.safe_address(id, copy, 0, mask);
                 self.k.a.load(ty, address, align)
             }
             (Some(width), Some(step @ (1 | -1)), _) => {
@@ -129,14 +156,13 @@ impl Emitter<'_, '_> {
                 let all = self.k.a.load(Self::widened(element, Some((width - 1) * step + 1)), address, align);
                 self.k.a.shuffle(all, all, (0..width).map(|lane| lane * step))
             }
-            (Some(_), ..) => {
+            (Some(width), ..) => {
                 self.k.has_scalar_lanes = true;
-                let lanes = self.lanes_of(copy);
-                let one = |(index, lane)| {
-                    let address = self.safe_address(access, lane, mask, index);
+                let one = |index| {
+                    let address = self.safe_address(id, copy, index, mask);
                     self.k.a.load(element, address, align)
                 };
-                let elements = lanes.iter().enumerate().map(one).collect_vec();
+                let elements = (0..width as usize).map(one).collect_vec();
                 self.k.a.vector(&elements)
             }
         };
@@ -189,9 +215,8 @@ impl Emitter<'_, '_> {
             self.k.a.call(Type::Void, &format!("llvm.masked.store.{}.p0", mangled(ty)), &args);
             return;
         }
-        let lanes = if width.is_some() { self.lanes_of(copy) } else { vec![copy.clone()] };
-        for (index, lane) in lanes.iter().enumerate() {
-            let (address, value) = (self.safe_address(access, lane, mask, index), self.element(value, index));
+        for index in 0..width.unwrap_or(1) as usize {
+            let (address, value) = (self.safe_address(id, copy, index, mask), self.element(value, index));
             self.k.a.store(value, address, align);
         }
     }

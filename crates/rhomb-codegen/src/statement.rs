@@ -33,6 +33,8 @@ pub(crate) struct Emitter<'a, 'k> {
     pub vector: Option<(usize, u32)>,
     pub variances: Vec<Variance>,
     values: Map<(NodeId, Lane), Value>,
+    /// The stack slots of the nodes that change from round to round of a loop.
+    pub slots: Map<(NodeId, Lane), Value>,
     /// Pure instructions that were already emitted, by operation and operands.
     pub shared: Map<(&'static str, Vec<Value>), Value>,
 }
@@ -60,14 +62,24 @@ impl Kernel<'_> {
                 .map(|(index, lanes)| (index, lanes.width as u32)),
             variances: Vec::new(),
             values: Map::default(),
+            slots: Map::default(),
             shared: Map::default(),
             k: self,
         };
         for node in &statement.body.nodes {
             emitter.variances.push(emitter.variance(node));
         }
-        for copy in emitter.copies.clone() {
-            (0..statement.body.nodes.len()).for_each(|id| emitter.compute(id, &copy));
+        let (nodes, mut heads) = (&statement.body.nodes, Vec::new());
+        let ids = (0..nodes.len()).collect_vec();
+        for run in ids.chunk_by(|_, &next| !matches!(nodes[next].kind, NodeKind::Begin | NodeKind::Repeat)) {
+            match nodes[run[0]].kind {
+                NodeKind::Begin => heads.push(emitter.begin_loop(run[0])),
+                NodeKind::Repeat => emitter.repeat_loop(run[0], heads.pop().expect("a loop has begun")),
+                _ => {}
+            }
+            for copy in emitter.copies.clone() {
+                run.iter().for_each(|&id| emitter.compute(id, &copy));
+            }
         }
     }
 }
@@ -80,6 +92,7 @@ impl Emitter<'_, '_> {
         };
         let affs = affs.into_iter().map(|aff| aff.substitute(&vars::at(self.iterators))).collect_vec();
         let is_per_lane = node.is_store()
+            || node.kind == NodeKind::Begin
             || node
                 .place()
                 .is_some_and(|access| matches!(self.k.plan.layouts[access.array], Layout::Registers { .. }));
@@ -172,6 +185,8 @@ impl Emitter<'_, '_> {
         let value = match &node.kind {
             NodeKind::Invariant(invariant) => self.k.invariants[invariant],
             NodeKind::Index(index) => self.index(index, node.ty, self.width(id), &copy),
+            NodeKind::Repeat => return,
+            NodeKind::Begin | NodeKind::Carried | NodeKind::Final => self.read_slot(id, &copy),
             NodeKind::Load(access) => self.load(id, access, &copy),
             NodeKind::Store(access) => return self.store(id, access, &copy),
             NodeKind::Compute(operation, flags) => self.operation(id, operation, *flags, &copy),

@@ -1,6 +1,6 @@
 //! Reading metadata nodes on demand: source locations and loop properties.
 
-use crate::{FunctionId, Inst, Module};
+use crate::{Function, FunctionId, Inst, Module, Op, Value};
 
 /// The number of a metadata node.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -70,6 +70,16 @@ impl Module {
         subprogram.and_then(|node| self.node_field(node, "name")).unwrap_or(&signature.name)
     }
 
+    /// The name of a source variable that holds `value`, by the debug records of `func`.
+    pub fn variable_name(&self, func: &Function, value: Value) -> Option<&str> {
+        func.all_insts().find_map(|(_, id)| match &func[id].op {
+            Op::Debug(_, template) if func[id].args[..] == [value] => {
+                self.node_field(template.text().split([',', ' ']).find_map(MetaId::parse)?, "name")
+            }
+            _ => None,
+        })
+    }
+
     /// The nodes that the `!llvm.loop` of a latch's branch lists.
     fn loop_nodes(&self, branch: &Inst) -> impl Iterator<Item = MetaId> {
         branch
@@ -82,6 +92,11 @@ impl Module {
     /// Where the loop of a latch's branch starts in the source.
     pub fn loop_location(&self, branch: &Inst) -> Option<Location> {
         self.loop_nodes(branch).chain(branch.origin("dbg")).find_map(|id| self.location(id))
+    }
+
+    /// The last line of the loop of a latch's branch.
+    pub fn loop_end(&self, branch: &Inst) -> Option<u32> {
+        self.loop_nodes(branch).filter_map(|id| self.location(id)).last().map(|place| place.line)
     }
 
     /// The properties of the loop of a latch's branch, such as `("llvm.loop.vectorize.width", "i32 1")`.

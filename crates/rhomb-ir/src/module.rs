@@ -7,7 +7,7 @@ use cranelift_entity::{PrimaryMap, entity_impl};
 
 use crate::layout::DataLayout;
 use crate::read::{self, ParseError};
-use crate::{Function, Map, MetaId, Set, Signature, Text, Types};
+use crate::{Function, Map, MetaId, Set, Signature, Text, Type, Types};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct FunctionId(u32);
@@ -39,6 +39,9 @@ impl FunctionEntry {
 pub struct Global {
     /// A variable has storage of its own, unlike an alias.
     pub is_variable: bool,
+    /// Whether this module has the definition that will be used.
+    pub is_defined: bool,
+    pub ty: Type,
 }
 
 #[derive(Debug)]

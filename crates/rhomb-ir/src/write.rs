@@ -23,9 +23,11 @@ impl Patch {
         self.replaced.insert(id, function);
     }
 
-    /// Adds a function, whose name must be new.
+    /// Adds a function whose name the module does not have. A second one of that name is ignored.
     pub fn add(&mut self, function: Function) {
-        self.added.push(function);
+        if self.added.iter().all(|other| other.signature.name != function.signature.name) {
+            self.added.push(function);
+        }
     }
 
     pub fn is_empty(&self) -> bool {

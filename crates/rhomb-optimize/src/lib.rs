@@ -3,22 +3,38 @@
 //! Every choice follows from dependences and access functions. No kernel is recognised by name, and no
 //! operation on data is changed or reordered. This crate emits no IR.
 
+mod imported;
 mod normalize;
 mod plan;
 mod planner;
 mod profit;
 mod storage;
+mod threads;
 mod traits;
 
 use itertools::Itertools;
-use rhomb_schedule::{Group, Illegal, StmtId, check_schedule, conflicts, dataflow, generate, schedule};
+use rhomb_schedule::{
+    Group, Illegal, StmtId, Tree, check_schedule, conflicts, dataflow, generate, schedule, source_order,
+};
 use rhomb_scop::{Scop, Statement};
-use rhomb_sets::{Budget, OverBudget, Polyhedron};
+use rhomb_sets::{Aff, Budget, OverBudget, Polyhedron};
 use rhomb_target::Target;
 
 pub use plan::{Dimension, Layout, Plan, PlanStatement, SizeTest, Technique};
 
-/// The side of the tiles that a nest gets when it is transformed without a gain in sight.
+use crate::planner::{Draft, Planner};
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Options<'a> {
+    /// Transform a nest whether or not that pays, and at any size.
+    pub all: bool,
+    /// Share loops among threads.
+    pub parallel: bool,
+    /// If not empty, the nest is only scheduled in bands, and each band tiled by these sizes.
+    pub tile_sizes: &'a [i64],
+}
+
+/// The side of the tiles that a nest gets when it is transformed with no gain in sight.
 const PLAIN_TILE: i64 = 32;
 
 /// Why a modelled nest keeps its code.
@@ -30,8 +46,8 @@ pub enum Kept {
     OverBudget,
     #[error("its new loops cannot be written down: {0}")]
     NoLoops(rhomb_schedule::Error),
-    /// This is a bug in the planner.
-    #[error("its plan failed the legality check: {0}")]
+    /// For a schedule that was not imported, this is a bug in the planner.
+    #[error(transparent)]
     Illegal(Illegal),
 }
 
@@ -41,46 +57,95 @@ impl From<OverBudget> for Kept {
     }
 }
 
-/// Plans `scop` for `target`. With `all`, a nest is transformed whether or not that pays, at any size.
-pub fn optimize(scop: &Scop, target: &Target, all: bool, budget: &Budget) -> Result<Plan, Kept> {
+/// Plans `scop` for `target`.
+pub fn optimize(scop: &Scop, target: &Target, options: Options, budget: &Budget) -> Result<Plan, Kept> {
     let (mut arrays, mut statements) = (scop.arrays.clone(), scop.statements.clone());
     normalize::privatize(&mut arrays, &mut statements, budget)?;
     normalize::accumulate_in_place(&arrays, &mut statements, budget)?;
     let program = Statement::program(&statements);
-    let dependences = dataflow(&program, &conflicts(&program, budget)?, budget)?;
-    let group = Group::new(&program, &dependences);
+    let group = Group::new(&program, &dataflow(&program, &conflicts(&program, budget)?, budget)?);
     let vectorized = profit::vectorized_by_llvm(&arrays, &statements, &group, budget)?;
-    let mut planner = planner::Planner::new(target, arrays, &statements, &vectorized, budget);
+    let mut planner = Planner::new(target, arrays.clone(), &statements, &vectorized, budget);
     let mut tree = planner.plan(&group)?;
     let mut draft = planner.finish();
-    let size_test = profit::size_test(&statements, &draft.gains, budget)?;
-    if size_test.is_none() {
-        if !all {
-            return Err(Kept::NoGain);
-        }
-        tree = schedule(&group, Some(PLAIN_TILE), budget)?;
-        draft.gains.clear();
+    let mut size_test = profit::size_test(scop, &statements, &draft.gains, budget)?;
+    if !options.tile_sizes.is_empty() || (options.all && draft.gains.is_empty()) {
+        let sizes = if options.tile_sizes.is_empty() { &[PLAIN_TILE] } else { options.tile_sizes };
+        (tree, draft) = (schedule(&group, sizes, budget)?, Draft::new(arrays, &statements));
     }
+    let mut thread_test = None;
+    if options.parallel {
+        let gains = profit::thread_gains(&statements);
+        let test = profit::size_test(scop, &statements, &gains, budget)?
+            .filter(|_| !options.all)
+            .or(options.all.then(|| SizeTest { lengths: Vec::new(), volume: 1 }));
+        if test.is_some() && threads::share(&mut tree, &group, &statements, budget)? {
+            draft.gains.extend(gains);
+            size_test = size_test.or(test.clone());
+            thread_test = test;
+        }
+    }
+    if size_test.is_none() && !options.all {
+        return Err(Kept::NoGain);
+    }
+    let plan = with_inspections(scop, realize(scop, &statements, draft, tree, budget)?, budget)?;
+    Ok(Plan { size_test: size_test.filter(|_| !options.all), thread_test, ..plan })
+}
+
+/// Plans `scop` in the order of `times`, which has a vector for each statement.
+pub fn import(scop: &Scop, times: &[Vec<Aff>], budget: &Budget) -> Result<Plan, Kept> {
+    let tree = imported::tree(&Group::new(&Statement::program(&scop.statements), &[]), times, 0, budget)?;
+    with_inspections(
+        scop,
+        realize(scop, &scop.statements, Draft::new(scop.arrays.clone(), &scop.statements), tree, budget)?,
+        budget,
+    )
+}
+
+fn with_inspections(scop: &Scop, mut plan: Plan, budget: &Budget) -> Result<Plan, Kept> {
+    for inspection in &scop.assumptions.inspections {
+        let statements = std::slice::from_ref(&inspection.statement);
+        let tree = source_order(&Group::new(&Statement::program(statements), &[]), budget)?;
+        plan.inspections.push(realize(
+            scop,
+            statements,
+            Draft::new(scop.arrays.clone(), statements),
+            tree,
+            budget,
+        )?);
+    }
+    Ok(plan)
+}
+
+/// Checks a tree, and gives it storage and loops.
+fn realize(
+    scop: &Scop,
+    statements: &[Statement],
+    mut draft: Draft,
+    tree: Tree,
+    budget: &Budget,
+) -> Result<Plan, Kept> {
+    let program = Statement::program(statements);
     check_schedule(&program, &tree, budget).map_err(|illegal| match illegal {
         Illegal::OverBudget(_) => Kept::OverBudget,
         _ => Kept::Illegal(illegal),
     })?;
-    let layouts = storage::allocate(&mut draft, &statements, &tree, budget)?;
-    let depth = |id: StmtId| draft.statements[id.0].depth;
-    let ast =
-        generate(group.pieces(), &tree, &Polyhedron::universe(), &depth, budget).map_err(
-            |error| match error {
-                rhomb_schedule::Error::OverBudget(_) => Kept::OverBudget,
-                _ => Kept::NoLoops(error),
-            },
-        )?;
+    let layouts = storage::allocate(&mut draft, scop, statements, &tree, budget)?;
+    let depth = |id: StmtId| draft.statements[id.0].iterators.len();
+    let ast = generate(Group::new(&program, &[]).pieces(), &tree, &Polyhedron::universe(), &depth, budget)
+        .map_err(|error| match error {
+            rhomb_schedule::Error::OverBudget(_) => Kept::OverBudget,
+            _ => Kept::NoLoops(error),
+        })?;
     let techniques = draft.gains.iter().map(|gain| gain.technique).sorted().dedup().collect();
     Ok(Plan {
         statements: draft.statements,
         layouts,
         tree,
         ast,
-        size_test: size_test.filter(|_| !all),
+        size_test: None,
+        thread_test: None,
         techniques,
+        inspections: Vec::new(),
     })
 }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use cranelift_entity::PrimaryMap;
 use rhomb_ir::Type;
-use rhomb_schedule::{Ast, StmtId, Tree};
+use rhomb_schedule::{Ast, Tree};
 use rhomb_scop::{ArrayId, Body, Extent, InvariantId, Stride};
 
 #[derive(Clone, Debug)]
@@ -16,15 +16,18 @@ pub struct Plan {
     pub ast: Ast,
     /// Where this fails, the original nest is as fast.
     pub size_test: Option<SizeTest>,
+    /// Present if some loops are threaded. Where it fails, one thread is as fast.
+    pub thread_test: Option<SizeTest>,
     pub techniques: Vec<Technique>,
+    /// A plan for each of the model's inspections.
+    pub inspections: Vec<Plan>,
 }
 
 #[derive(Clone, Debug)]
 pub struct PlanStatement {
-    pub depth: usize,
+    /// The names of its iterators.
+    pub iterators: Vec<String>,
     pub body: Body,
-    /// The model's statement whose iterators this one uses.
-    pub origin: StmtId,
     /// Whether to prefetch what its loads will need in the next block of lanes.
     pub prefetch: bool,
 }
@@ -39,11 +42,13 @@ pub enum Dimension {
 /// Where an array's elements are.
 #[derive(Clone, Debug)]
 pub enum Layout {
-    /// As the program has them.
-    Memory { base: InvariantId, strides: Vec<Stride> },
+    /// No statement of the plan uses it.
+    Unused,
+    /// As the program has them. `rows` is the range of a first subscript that selects pointers to rows.
+    Memory { base: InvariantId, strides: Vec<Stride>, rows: Option<Extent> },
     /// In row-major scratch memory. In a `padded` buffer every lane has an element, active or not, and
-    /// what the inactive ones store does not matter.
-    Buffer { ty: Type, dimensions: Vec<Dimension>, padded: bool },
+    /// what the inactive ones store does not matter. Each thread has its own copy of a `private` one.
+    Buffer { ty: Type, dimensions: Vec<Dimension>, padded: bool, private: bool },
     /// One value for each lane, with no subscripts. A lane that the counters before `level` switch off is dead.
     Registers { ty: Type, level: usize },
 }
@@ -63,6 +68,7 @@ pub enum Technique {
     Vectorized { width: i64 },
     Jammed { rows: i64 },
     Wavefront { rows: i64 },
+    Threads,
 }
 
 impl fmt::Display for Technique {
@@ -78,6 +84,7 @@ impl fmt::Display for Technique {
             Self::TimeTile { steps } => write!(f, "{steps} time steps in each pass over the data"),
             Self::Vectorized { width } => write!(f, "vectors of {width} across independent iterations"),
             Self::Jammed { rows } => write!(f, "{rows} independent recurrences interleaved"),
+            Self::Threads => write!(f, "iterations shared among threads"),
             Self::Wavefront { rows } => write!(f, "a wavefront of {rows} rows"),
         }
     }

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use rhomb_schedule::{Distance, Group, Loop, Step, StmtId, vars};
-use rhomb_scop::{Extent, Statement};
+use rhomb_scop::{Extent, Scop, Statement};
 use rhomb_sets::{Aff, Budget, OverBudget};
 
 use crate::traits::{self, Arrays, Motion};
@@ -10,6 +10,12 @@ use crate::{SizeTest, Technique};
 
 /// LLVM unrolls inner loops with up to about this many iterations in all, and then vectorises the next one.
 const UNROLLED_ITERATIONS: i64 = 32;
+
+/// The fewest instances that repay starting threads, and checking row pointers.
+const THREADS_VOLUME: i64 = 500_000;
+const ROWS_VOLUME: i64 = 100_000;
+/// How many rounds a loop that depends on data is expected to run.
+const TYPICAL_ROUNDS: i64 = 20;
 
 /// A technique that was applied to a statement, and the sizes that it needs to pay.
 #[derive(Clone, Debug)]
@@ -54,6 +60,7 @@ pub(crate) fn vectorized_by_llvm(
         let is_contiguous = |&k: &usize| {
             let nodes = &statements[k].body.nodes;
             rolled[k] == place
+                && !statements[k].body.has_loop()
                 && nodes.iter().all(|node| {
                     traits::motion(arrays, node, inner) != Motion::Strided
                         && (node.is_store() || !node.has_effect())
@@ -78,16 +85,42 @@ pub(crate) fn vectorized_by_llvm(
     Ok(verdicts)
 }
 
+/// What threads could gain on each statement.
+pub(crate) fn thread_gains(statements: &[Statement]) -> Vec<Gain> {
+    let gain = |(index, statement): (usize, &Statement)| {
+        let volume = if statement.body.has_loop() { THREADS_VOLUME / TYPICAL_ROUNDS } else { THREADS_VOLUME };
+        Gain { stmt: StmtId(index), technique: Technique::Threads, lengths: Vec::new(), volume: (0, volume) }
+    };
+    statements.iter().enumerate().map(gain).collect()
+}
+
 /// The test for the best gain among the deepest statements; `None` if they have none.
 pub(crate) fn size_test(
+    scop: &Scop,
     statements: &[Statement],
     gains: &[Gain],
     budget: &Budget,
 ) -> Result<Option<SizeTest>, OverBudget> {
     let deepest = statements.iter().map(Statement::depth).max();
+    // Checking row pointers takes a sort, and a dry run is a loop nest itself. Both must be small beside the work.
+    let has_rows = scop.assumptions.footprints.iter().any(|footprint| footprint.row_pointers);
+    let is_heavy = |dry_run: &Statement| {
+        dry_run.body.has_loop()
+            || Some(
+                Group::new(&Statement::program(std::slice::from_ref(dry_run)), &[])
+                    .free_iterators(StmtId(0))
+                    .len(),
+            ) >= deepest
+    };
+    if (has_rows && deepest < Some(3))
+        || scop.assumptions.inspections.iter().any(|inspection| is_heavy(&inspection.statement))
+    {
+        return Ok(None);
+    }
     let gains = gains.iter().filter(|gain| Some(statements[gain.stmt.0].depth()) == deepest);
     'gains: for gain in gains.sorted_by_key(|gain| (gain.technique, gain.stmt)) {
         let (statement, (first, volume)) = (&statements[gain.stmt.0], gain.volume);
+        let volume = if has_rows { volume.max(ROWS_VOLUME) } else { volume };
         let (mut lengths, mut known_volume) = (Vec::new(), 1i64);
         for depth in first..statement.depth() {
             let least = gain.lengths.iter().find(|length| length.0 == depth).map_or(1, |length| length.1);

@@ -11,7 +11,7 @@ use cranelift_entity::PrimaryMap;
 use itertools::Itertools;
 use rhomb_ir::Type;
 use rhomb_schedule::{Branch, Loop, Step, StmtId, Tree, vars};
-use rhomb_scop::{Access, ArrayId, Extent, Statement, Storage};
+use rhomb_scop::{Access, ArrayId, Extent, Scop, Statement, Storage};
 use rhomb_sets::Budget;
 
 use crate::planner::Draft;
@@ -22,6 +22,7 @@ type Path<'a> = Vec<(usize, &'a Loop)>;
 
 pub(crate) fn allocate(
     draft: &mut Draft,
+    scop: &Scop,
     model: &[Statement],
     tree: &Tree,
     budget: &Budget,
@@ -31,12 +32,50 @@ pub(crate) fn allocate(
     let mut layouts = PrimaryMap::new();
     for (id, array) in draft.arrays.clone() {
         layouts.push(match array.storage {
-            _ if let Some(layout) = draft.buffers.get(&id) => layout.clone(),
-            Storage::Memory { base, strides } => Layout::Memory { base, strides },
+            _ if let Some(layout) = draft.buffers.get(&id) => {
+                let mut layout = layout.clone();
+                if let Layout::Buffer { private, .. } = &mut layout {
+                    *private = is_filled_by_one_thread(draft, id, tree, false);
+                }
+                layout
+            }
+            Storage::Memory { .. }
+                if !model.iter().flat_map(Statement::accesses).any(|(_, access)| access.array == id) =>
+            {
+                Layout::Unused
+            }
+            Storage::Memory { base, strides, row_pointers } => {
+                let table = scop
+                    .assumptions
+                    .footprints
+                    .iter()
+                    .find(|footprint| row_pointers && footprint.row_pointers && footprint.base == base);
+                Layout::Memory { base, strides, rows: table.map(|table| table.dimensions[0].1.clone()) }
+            }
             Storage::Temporary(ty) => contract(draft, model, id, ty, &sites, budget)?,
         });
     }
     Ok(layouts)
+}
+
+/// Whether the statement that fills a buffer stands inside a threaded loop.
+fn is_filled_by_one_thread(draft: &Draft, buffer: ArrayId, tree: &Tree, threaded: bool) -> bool {
+    match tree {
+        Tree::Leaf => false,
+        Tree::Loop(lp, inner) => is_filled_by_one_thread(draft, buffer, inner, threaded || lp.threaded),
+        Tree::Sequence(branches) => {
+            branches.iter().any(|branch| is_filled_by_one_thread(draft, buffer, &branch.tree, threaded))
+        }
+        Tree::Extension(extension) => {
+            let mut nodes = extension
+                .before
+                .iter()
+                .flat_map(|branch| branch.pieces.keys())
+                .flat_map(|id| &draft.statements[id.0].body.nodes);
+            (threaded && nodes.any(|node| node.place().is_some_and(|access| access.array == buffer)))
+                || is_filled_by_one_thread(draft, buffer, &extension.body, threaded)
+        }
+    }
 }
 
 /// Lists each of the model's statements at each leaf. Statements that were added around a subtree only use
@@ -75,10 +114,10 @@ fn contract(
     let uses: Vec<(StmtId, &Access, &Path)> =
         sites.iter().flat_map(|(id, path)| accesses(*id).map(move |access| (*id, access, path))).collect();
     let Some(&(_, sample, path)) = uses.first() else {
-        return Ok(Layout::Buffer { ty, dimensions: Vec::new(), padded: false });
+        return Ok(Layout::Buffer { ty, dimensions: Vec::new(), padded: false, private: false });
     };
     let mut windows = BTreeMap::new();
-    let mut lanes_passed = 0;
+    let (mut lanes_passed, mut private) = (0, false);
     for (index, &(level, lp)) in path.iter().enumerate() {
         let encloses_all = uses
             .iter()
@@ -88,6 +127,7 @@ fn contract(
         };
         let Some(k) = (0..sample.subscripts.len()).find(runs_over) else { break };
         windows.insert(k, (level, lp.step));
+        private |= lp.threaded;
         lanes_passed += usize::from(matches!(lp.step, Step::Lanes { .. }));
     }
     let lanes = |path: &Path| path.iter().filter(|(_, lp)| matches!(lp.step, Step::Lanes { .. })).count();
@@ -131,6 +171,6 @@ fn contract(
     Ok(if in_registers {
         Layout::Registers { ty, level: 0 }
     } else {
-        Layout::Buffer { ty, dimensions, padded: false }
+        Layout::Buffer { ty, dimensions, padded: false, private }
     })
 }

@@ -36,7 +36,12 @@ pub(crate) fn mentions(access: &Access, depth: usize) -> bool {
 /// The motion of a load or store; `Fixed` for other nodes. A temporary is laid out to suit its loops.
 pub(crate) fn motion(arrays: &Arrays, node: &Node, depth: usize) -> Motion {
     let Some(access) = node.place().filter(|access| mentions(access, depth)) else { return Motion::Fixed };
-    let Storage::Memory { strides, .. } = &arrays[access.array].storage else { return Motion::Adjacent };
+    let Storage::Memory { strides, row_pointers, .. } = &arrays[access.array].storage else {
+        return Motion::Adjacent;
+    };
+    if *row_pointers && access.subscripts[0].uses(vars::iterator(depth)) {
+        return Motion::Strided;
+    }
     let (var, mut step) = (vars::iterator(depth), Int::ZERO);
     for (subscript, stride) in
         access.subscripts.iter().zip(strides).filter(|(subscript, _)| subscript.uses(var))
@@ -55,6 +60,11 @@ pub(crate) fn varying(body: &Body, depth: usize) -> Vec<bool> {
         NodeKind::Index(index) => index.mentions(|var| var == vars::iterator(depth)),
         _ => node.place().is_some_and(|access| mentions(access, depth)),
     })
+}
+
+/// The number of indirect loads whose offsets change with an iterator.
+pub(crate) fn gathers(body: &Body, depth: usize) -> usize {
+    body.nodes.iter().zip(varying(body, depth)).filter(|(node, varies)| node.is_indirect() && *varies).count()
 }
 
 /// For each node, whether it or something that it uses is a source.
@@ -81,11 +91,11 @@ pub(crate) fn has_calls(body: &Body) -> bool {
 
 /// The size of the widest value that comes from memory.
 pub(crate) fn element_bytes(body: &Body) -> i64 {
-    let from_memory = spread(body, |_, node| node.place().is_some());
+    let from_memory = spread(body, |_, node| node.place().is_some() || node.kind == NodeKind::Carried);
     body.nodes
         .iter()
         .zip(from_memory)
-        .filter(|(_, from_memory)| *from_memory)
+        .filter(|(node, from_memory)| *from_memory && (node.place().is_some() || node.ty != Type::I64))
         .map(|(node, _)| bytes(node.ty))
         .max()
         .unwrap_or(8)
@@ -126,7 +136,9 @@ pub(crate) struct Product {
 /// The ways to read a body as a product over the iterators `free`. Those that suit the accumulator's
 /// layout come first, then those with inner iterators.
 pub(crate) fn products(arrays: &Arrays, body: &Body, free: &[usize]) -> Vec<Product> {
-    let Some((target, store)) = accumulator(body).zip(body.nodes.last()).filter(|_| !has_calls(body)) else {
+    let Some((target, store)) =
+        accumulator(body).zip(body.nodes.last()).filter(|_| !has_calls(body) && !body.has_loop())
+    else {
         return Vec::new();
     };
     let (own, fixed): (Vec<usize>, Vec<usize>) = free.iter().partition(|&&depth| mentions(target, depth));

@@ -21,6 +21,7 @@ pub struct For {
     /// The limit, inclusive: the greatest of the least entries of these lists.
     pub upper: Vec<Vec<Aff>>,
     pub step: Step,
+    pub threaded: bool,
     pub body: Ast,
 }
 

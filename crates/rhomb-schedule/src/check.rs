@@ -11,8 +11,9 @@ use crate::{Dependence, Pieces, Statement, StmtId, Tree, conflicts, vars};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Illegal {
+    /// `pairs` holds the dependent instances, over the iterators and the sink iterators.
     #[error("the schedule breaks the dependence of {later} on {earlier}")]
-    Reordered { earlier: StmtId, later: StmtId },
+    Reordered { earlier: StmtId, later: StmtId, pairs: Polyhedron },
     #[error("the schedule does not run each instance of {0} exactly once")]
     Miscounted(StmtId),
     #[error(transparent)]
@@ -46,7 +47,12 @@ fn walk(
     level: usize,
     budget: &Budget,
 ) -> Result<(), Illegal> {
-    let broken = |&(earlier, later, _): &Pairs| Err(Illegal::Reordered { earlier, later });
+    let broken = |&(earlier, later, ref pairs): &Pairs| {
+        let pairs = pairs
+            .shadow(|var| matches!(vars::role(var), vars::Role::Counter(_)), budget)?
+            .without_redundancy(budget)?;
+        Err(Illegal::Reordered { earlier, later, pairs })
+    };
     match tree {
         Tree::Leaf => pending.first().map_or(Ok(()), broken),
         Tree::Extension(extension) => walk(&extension.body, pieces, pending, level, budget),
@@ -57,7 +63,9 @@ fn walk(
             let mut unordered = Vec::new();
             for pairs @ (earlier, later, relation) in pending {
                 let (first, second) = (&lp.row[earlier], lp.row[later].substitute(&vars::to_sink));
-                if !relation.excludes(&[Constraint::lt(&second, first)], budget)? {
+                let crosses_threads =
+                    lp.threaded && !relation.implies(&Constraint::equal(first, &second), budget)?;
+                if crosses_threads || !relation.excludes(&[Constraint::lt(&second, first)], budget)? {
                     return broken(pairs);
                 }
                 let origin = Aff::from(vars::counter(level));

@@ -145,7 +145,14 @@ impl Place<'_> {
         let body = inner.node(&lp.select(self.level, pieces), tree)?;
         Ok(guarded(
             guard,
-            Ast::For(Box::new(For { level: self.level, lower: starts, upper: ends, step: lp.step, body })),
+            Ast::For(Box::new(For {
+                level: self.level,
+                lower: starts,
+                upper: ends,
+                step: lp.step,
+                threaded: lp.threaded,
+                body,
+            })),
         ))
     }
 

@@ -71,7 +71,11 @@ impl Tree {
                     Step::Lanes { size, .. } => format!("lanes c{} from c{level} by {size}", level + 1),
                 };
                 let row = lp.row.iter().map(|(id, aff)| format!("{id} -> {}", names.aff(aff))).join("; ");
-                line(out, indent, &format!("{kind} {{ {row} }}"));
+                line(
+                    out,
+                    indent,
+                    &format!("{kind}{} {{ {row} }}", if lp.threaded { " on threads" } else { "" }),
+                );
                 inner.write(names, level + lp.step.levels(), indent, out);
             }
             Self::Sequence(branches) => branches.iter().for_each(|one| branch("filter", one, out)),
@@ -81,8 +85,8 @@ impl Tree {
                     out,
                     indent,
                     &format!(
-                        "- run {}",
-                        extension.stand_ins.iter().map(|(from, to)| format!("{from} as {to}")).join(", ")
+                        "- run{}",
+                        extension.stand_ins.iter().map(|(from, to)| format!(" {from} as {to}")).join(",")
                     ),
                 );
                 extension.body.write(names, level, indent + 1, out);
@@ -117,12 +121,13 @@ impl Ast {
                 let (counter, size) = (names.var(lp.counter()), lp.step.size());
                 let (lower, upper) =
                     (names.bound(&lp.lower, "min", "max"), names.bound(&lp.upper, "max", "min"));
+                let threads = if lp.threaded { "parallel " } else { "" };
                 let lanes = lp.lanes().map(|lane| {
                     format!(" lanes {} = {counter}..{counter} + {}", names.var(lane.value), size - 1)
                 });
                 (
                     format!(
-                        "for ({counter} = {lower}; {counter} <= {upper}; {counter} += {size}){}",
+                        "{threads}for ({counter} = {lower}; {counter} <= {upper}; {counter} += {size}){}",
                         lanes.unwrap_or_default()
                     ),
                     &lp.body,

@@ -73,16 +73,20 @@ pub fn source_order(group: &Group, budget: &Budget) -> Result<Tree, OverBudget> 
 }
 
 /// Distributes as far as the dependences allow, and makes each component a band, outermost first. Bands
-/// of two or more rows are tiled by `tile`.
-pub fn schedule(group: &Group, tile: Option<i64>, budget: &Budget) -> Result<Tree, OverBudget> {
+/// of two or more rows are tiled by `tile`, whose last size serves all further rows.
+pub fn schedule(group: &Group, tile: &[i64], budget: &Budget) -> Result<Tree, OverBudget> {
     group.sequence(&group.components(), |component| {
         let rows = find_band(component, budget)?;
         if rows.is_empty() {
             return source_order(component, budget);
         }
-        let steps = tile.filter(|_| rows.len() > 1).map(Step::Strip).into_iter().chain([Step::Unit]);
-        let loops =
-            steps.cartesian_product(&rows).map(|(step, row)| Loop::new(row.clone(), step)).collect_vec();
+        let sizes = tile.iter().chain(tile.last().into_iter().cycle()).take(if rows.len() > 1 {
+            rows.len()
+        } else {
+            0
+        });
+        let strips = rows.iter().zip(sizes).map(|(row, &size)| Loop::new(row.clone(), Step::Strip(size)));
+        let loops = strips.chain(rows.iter().map(|row| Loop::new(row.clone(), Step::Unit))).collect_vec();
         let inner = loops.iter().try_fold(component.clone(), |inner, lp| inner.enter(lp, budget))?;
         Ok(Tree::nest(loops, schedule(&inner, tile, budget)?))
     })

@@ -48,11 +48,13 @@ pub struct Loop {
     pub step: Step,
     /// Origins differ from this by a multiple of the step. With none, they start at the lower bound.
     pub anchor: Option<Aff>,
+    /// Whether iterations may run at the same time, on different threads.
+    pub threaded: bool,
 }
 
 impl Loop {
     pub fn new(row: Row, step: Step) -> Self {
-        Self { row, step, anchor: None }
+        Self { row, step, anchor: None, threaded: false }
     }
 
     /// The condition that `value` belongs to the current iteration of this loop at `level`.

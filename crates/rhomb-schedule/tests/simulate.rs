@@ -148,7 +148,7 @@ fn dataflow_and_schedules_agree_with_simulation() {
 
         let group = Group::new(&program, &dependences);
         assert_eq!(run_tree(&program, &source_order(&group, budget).unwrap()), source, "seed {seed}");
-        let tree = schedule(&group, Some(2), budget).unwrap();
+        let tree = schedule(&group, &[2], budget).unwrap();
         assert_eq!(check_schedule(&program, &tree, budget), Ok(()), "seed {seed}");
         let order = run_tree(&program, &tree);
         assert!(

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use rhomb_schedule::vars;
 use rhomb_sets::{Aff, Budget, OverBudget, Polyhedron, Region};
 
-use crate::{InvariantId, Stride};
+use crate::{ArrayId, InvariantId, Statement, Stride};
 
 /// Every parameter is checked to be at most this in size. Sums of a few then cannot wrap, even in 32 bits.
 pub const PARAM_LIMIT: i64 = 1 << 30;
@@ -66,6 +66,20 @@ pub struct Footprint {
     /// Whether the nest writes here. Then each stride must exceed all that the dimensions inside it span,
     /// so that different subscripts mean different bytes.
     pub written: bool,
+    /// Whether the first dimension runs over a table of pointers to rows, which the others describe.
+    pub row_pointers: bool,
+}
+
+/// A dry run that finds the least and the greatest offset of an indirect load.
+#[derive(Clone, Debug)]
+pub struct Inspection {
+    pub base: InvariantId,
+    /// The bytes that each load reads.
+    pub size: i64,
+    /// Folds each offset into the temporaries [`Assumptions::offset_range`], and writes nothing else.
+    pub statement: Statement,
+    /// The footprints that the loads must not overlap.
+    pub avoids: Vec<usize>,
 }
 
 /// `sum(stride * value)`, for values in their extents, must lie in `min..=max`.
@@ -85,6 +99,10 @@ pub struct Assumptions {
     pub preloads: BTreeMap<InvariantId, Region>,
     pub ranges: Vec<RangeCheck>,
     pub footprints: Vec<Footprint>,
-    /// The pairs of footprints that must not overlap.
+    /// The pairs of plain footprints that must not overlap. If there are row pointers, no row may overlap
+    /// another row or a footprint either, where one of the two is written.
     pub disjoint: Vec<(usize, usize)>,
+    pub inspections: Vec<Inspection>,
+    /// Two `i64` temporaries for the inspections' results.
+    pub offset_range: Option<[ArrayId; 2]>,
 }

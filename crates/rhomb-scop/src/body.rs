@@ -1,4 +1,4 @@
-//! What a statement does: a list of operations in SSA form, with no control flow.
+//! What a statement does: a list of operations in SSA form, with guards in place of branches.
 
 use rhomb_analysis::Errno;
 use rhomb_ir::{BinaryOp, Flags, Op, Text, Type};
@@ -56,10 +56,21 @@ pub enum NodeKind<P = Access> {
     Invariant(InvariantId),
     /// The low bits of a function of the iterators.
     Index(Polynomial),
+    /// If it has an operand, that is a byte offset from the array's base, and there are no subscripts.
     Load(P),
     /// Its operand is the value.
     Store(P),
     Compute(Operation, Flags),
+    /// Starts a loop that depends on data; the nodes up to its `Repeat` run at least once. The value is an
+    /// `i1`: whether the instance is still in the loop. In the first round that is the node's guard.
+    Begin,
+    /// A value that changes from round to round. The operands are the `Begin` and the first value.
+    Carried,
+    /// The operands are the `Begin`, whether to go round again, and then each `Carried` with its next value.
+    Repeat,
+    /// The operands are a `Repeat` and a node in its loop. The value is that node's in the instance's last
+    /// round, or zero if it had none.
+    Final,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -96,6 +107,11 @@ impl<P> Node<P> {
         }
     }
 
+    /// Whether this loads from an address that depends on data.
+    pub fn is_indirect(&self) -> bool {
+        matches!(self.kind, NodeKind::Load(_)) && !self.args.is_empty()
+    }
+
     pub fn is_store(&self) -> bool {
         matches!(self.kind, NodeKind::Store(_))
     }
@@ -121,16 +137,29 @@ impl<P: Clone> Body<P> {
         self.nodes.len() - 1
     }
 
-    /// For each node, whether one of `roots` needs it.
+    /// For each node, whether one of `roots` needs it. A loop's start needs its end.
     pub fn needed_by(&self, roots: impl IntoIterator<Item = NodeId>) -> Vec<bool> {
-        let mut needed = vec![false; self.nodes.len()];
-        roots.into_iter().for_each(|root| needed[root] = true);
-        for (id, node) in self.nodes.iter().enumerate().rev() {
-            if needed[id] {
-                node.inputs().for_each(|input| needed[input] = true);
+        let (mut needed, mut waiting) = (vec![false; self.nodes.len()], Vec::from_iter(roots));
+        while let Some(id) = waiting.pop() {
+            if !std::mem::replace(&mut needed[id], true) {
+                waiting.extend(self.nodes[id].inputs());
+                if let NodeKind::Begin = self.nodes[id].kind {
+                    waiting.extend(
+                        self.users(id).filter(|&user| matches!(self.nodes[user].kind, NodeKind::Repeat)),
+                    );
+                }
             }
         }
         needed
+    }
+
+    /// The nodes whose first operand is `id`.
+    pub fn users(&self, id: NodeId) -> impl Iterator<Item = NodeId> {
+        (id..self.nodes.len()).filter(move |&user| self.nodes[user].args.first() == Some(&id))
+    }
+
+    pub fn has_loop(&self) -> bool {
+        self.nodes.iter().any(|node| matches!(node.kind, NodeKind::Begin))
     }
 
     /// The given nodes in the given order, which must include their inputs and put those first.

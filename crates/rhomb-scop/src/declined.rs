@@ -15,7 +15,7 @@ pub enum Declined {
     Call(InstId, String),
     #[error("it has a volatile or atomic access, whose order must not change")]
     OrderedAccess(InstId),
-    #[error("it computes with pointers, vectors or aggregates as data")]
+    #[error("it computes with vectors, aggregates or unusual number formats")]
     UnsupportedValue(InstId),
     #[error("it has an operation that cannot be reordered, such as a variable-length array or an exception")]
     UnsupportedOperation(InstId),
@@ -23,6 +23,8 @@ pub enum Declined {
     IrregularControl,
     #[error("a size or pointer is loaded only under a condition that depends on data")]
     GuardedInvariant,
+    #[error("an indirect load could read what the nest writes")]
+    UnboundedIndirection,
     #[error("a loop pragma asks for the loop to stay as it is")]
     Pragma,
     #[error("a counter or subscript always wraps around, or a loop never ends")]
@@ -34,6 +36,36 @@ pub enum Declined {
 }
 
 impl Declined {
+    /// What the user could change.
+    pub fn advice(&self) -> Option<&'static str> {
+        Some(match self {
+            Self::NonAffineBound(_) => {
+                "give the loop a bound that is known when it starts; the loops inside it are tried on their own"
+            }
+            Self::NonAffineAccess(_) => {
+                "write the subscript as a sum of counters times sizes, or move this access to a loop of its own"
+            }
+            Self::DataDependentControl(_) => {
+                "test the condition before the nest, or inside the innermost loop"
+            }
+            Self::Call(..) => {
+                "move the call out of the nest, or define the function in this file as `static`"
+            }
+            Self::OrderedAccess(_) => "copy the value to an ordinary variable before the nest",
+            Self::UnsupportedValue(_) => "use `float`, `double` and integers of up to 64 bits, one at a time",
+            Self::UnsupportedOperation(_) => {
+                "declare variable-length arrays, and catch exceptions, outside the nest"
+            }
+            Self::IrregularControl => {
+                "record the event in a variable, in place of a `return` or `goto` out of the loop"
+            }
+            Self::GuardedInvariant => "load it into a local variable before the nest",
+            Self::UnboundedIndirection => "declare the arrays `restrict`",
+            Self::TooMany(_) | Self::OverBudget => "split the nest into smaller ones",
+            Self::Pragma | Self::NeverValid => return None,
+        })
+    }
+
     /// The instruction that is to blame, if one is.
     pub fn culprit(&self) -> Option<InstId> {
         match *self {

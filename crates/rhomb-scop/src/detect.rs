@@ -5,8 +5,8 @@
 use cranelift_entity::SecondaryMap;
 use itertools::Itertools;
 use rhomb_analysis::{LoopId, Loops};
-use rhomb_ir::{BlockId, Cfg, Function, InstId, Location, Module, Op};
-use rhomb_sets::Budget;
+use rhomb_ir::{BlockId, Cfg, Dominators, Function, InstId, Location, Module, Op};
+use rhomb_sets::{Budget, Set};
 
 use crate::{Declined, Scop, build};
 
@@ -16,7 +16,7 @@ const STEPS_PER_NEST: u64 = 3_000_000;
 /// The blocks that a model stands for.
 #[derive(Clone, Debug)]
 pub struct Nest {
-    /// The loop's empty preheader.
+    /// An empty block before the code, such as a loop's preheader.
     pub entry: BlockId,
     /// The block through which the loop ends normally. It holds only phis and a jump.
     pub exit: BlockId,
@@ -24,19 +24,70 @@ pub struct Nest {
     pub blocks: Vec<BlockId>,
 }
 
+/// How finely blocks are split into statements.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Granularity {
+    /// One statement for each run of straight-line code.
+    Block,
+    /// Stores that share no computed value are separate statements.
+    IndependentScalars,
+    /// Each store is a statement, with its own copy of any cheap value that it shares.
+    #[default]
+    Store,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// Nests with fewer levels of loops are passed over.
+    pub min_depth: usize,
+    pub granularity: Granularity,
+    /// What the user promises of parameters, by their names in the IR. It is checked at run time.
+    pub context: Option<Set>,
+}
+
 #[derive(Debug)]
 pub struct Detected {
     pub location: Option<Location>,
+    pub last_line: Option<u32>,
     /// How many loops stand around the nest, and how deep it is itself.
     pub outer_loops: usize,
     pub depth: usize,
     pub model: Result<(Nest, Scop), Declined>,
 }
 
-/// The candidates of a canonical function that are at least `min_depth` deep, outer ones first.
-pub fn detect(module: &Module, func: &Function, min_depth: usize, budget: &Budget) -> Vec<Detected> {
-    let (cfg, loops) = (Cfg::new(func), Loops::of(func));
-    let source = build::Source { module, func, cfg: &cfg, loops: &loops, homes: &func.inst_blocks() };
+/// Runs `work` with the analyses of `func`.
+fn analysed<T>(module: &Module, func: &Function, work: impl FnOnce(&build::Source) -> T) -> T {
+    let cfg = &Cfg::new(func);
+    let dominators = &Dominators::new(cfg);
+    work(&build::Source {
+        module,
+        func,
+        cfg,
+        dominators,
+        loops: &Loops::new(cfg, dominators),
+        homes: &func.inst_blocks(),
+    })
+}
+
+pub(crate) fn model(
+    module: &Module,
+    func: &Function,
+    nest: &Nest,
+    options: &Options,
+    budget: &Budget,
+) -> Result<Scop, Declined> {
+    analysed(module, func, |source| {
+        budget.limited(STEPS_PER_NEST, |budget| build::build(source, nest, options, budget))
+    })
+}
+
+/// The candidates of a canonical function, outer ones first.
+pub fn detect(module: &Module, func: &Function, options: &Options, budget: &Budget) -> Vec<Detected> {
+    analysed(module, func, |source| candidates(source, options, budget))
+}
+
+fn candidates(source: &build::Source, options: &Options, budget: &Budget) -> Vec<Detected> {
+    let build::Source { module, func, loops, .. } = *source;
     let mut depths = SecondaryMap::<LoopId, usize>::with_default(1);
     for id in loops.ids().rev() {
         if let Some(parent) = loops[id].parent {
@@ -44,15 +95,23 @@ pub fn detect(module: &Module, func: &Function, min_depth: usize, budget: &Budge
         }
     }
     let (mut found, mut declined) = (Vec::new(), SecondaryMap::<LoopId, bool>::new());
-    for id in loops.ids().filter(|&id| depths[id] >= min_depth) {
+    for id in loops.ids().filter(|&id| depths[id] >= options.min_depth) {
         if loops[id].parent.is_none_or(|parent| declined[parent]) {
-            let model = nest(&source, id).and_then(|nest| {
-                let scop = budget.limited(STEPS_PER_NEST, |budget| build::build(&source, &nest, budget))?;
+            let model = nest(source, id).and_then(|nest| {
+                let scop =
+                    budget.limited(STEPS_PER_NEST, |budget| build::build(source, &nest, options, budget))?;
                 Ok((nest, scop))
             });
             declined[id] = model.is_err();
-            let location = module.loop_location(&func[func.terminator(loops[id].latches[0])]);
-            found.push(Detected { location, outer_loops: loops[id].depth - 1, depth: depths[id], model });
+            let latch = &func[func.terminator(loops[id].latches[0])];
+            let (location, last_line) = (module.loop_location(latch), module.loop_end(latch));
+            found.push(Detected {
+                location,
+                last_line,
+                outer_loops: loops[id].depth - 1,
+                depth: depths[id],
+                model,
+            });
         }
     }
     found

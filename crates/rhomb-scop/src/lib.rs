@@ -12,13 +12,15 @@ mod body;
 mod build;
 mod declined;
 mod detect;
+mod loop_free;
 mod model;
 mod polynomial;
 mod print;
 
-pub use assumptions::{Assumptions, Extent, Footprint, PARAM_LIMIT, RangeCheck};
+pub use assumptions::{Assumptions, Extent, Footprint, Inspection, PARAM_LIMIT, RangeCheck};
 pub use body::{Body, Node, NodeId, NodeKind, Operation};
 pub use declined::Declined;
-pub use detect::{Detected, Nest, detect};
+pub use detect::{Detected, Granularity, Nest, Options, detect};
+pub use loop_free::detect_loop_free;
 pub use model::{Access, Array, ArrayId, Invariant, InvariantId, Param, Scop, Statement, Storage, Stride};
 pub use polynomial::Polynomial;

@@ -52,8 +52,10 @@ impl Stride {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Storage {
-    /// The program's memory. An element lies at `base + sum(stride * subscript)`, outermost first.
-    Memory { base: InvariantId, strides: Vec<Stride> },
+    /// The program's memory. An element lies at `base + sum(stride * subscript)`, outermost first. With
+    /// `row_pointers`, the first subscript selects a pointer in a table at `base`, and the others go on from
+    /// there. An array that is read at computed offsets has no strides.
+    Memory { base: InvariantId, strides: Vec<Stride>, row_pointers: bool },
     /// A scalar of the source, with an element for each iteration of the loops that it is private to.
     /// Where those elements live is left to the optimiser.
     Temporary(Type),
@@ -79,6 +81,8 @@ pub struct Statement {
     pub domain: Polyhedron,
     /// See [`rhomb_schedule::Statement::position`].
     pub position: Vec<u32>,
+    /// The names of the loops' counters in the source, where known.
+    pub iterators: Vec<String>,
     pub body: Body,
 }
 
@@ -152,6 +156,8 @@ pub struct Scop {
     /// Entry `k` is the variable [`rhomb_schedule::vars::param`]`(k)`.
     pub params: Vec<Param>,
     pub param_names: Vec<String>,
+    /// What `llvm.assume` and the user say of the parameters. The domains include it.
+    pub context: Polyhedron,
     pub arrays: PrimaryMap<ArrayId, Array>,
     /// In source order.
     pub statements: Vec<Statement>,

@@ -9,6 +9,15 @@ use rhomb_sets::{Aff, Int, Term, Var};
 /// Parameters multiplied together, sorted. The empty product is 1.
 pub(crate) type Monomial = Vec<Var>;
 
+/// The factors of `product` that `divisor` lacks, if it divides it.
+pub(crate) fn quotient_of(product: &[Var], divisor: &[Var]) -> Option<Monomial> {
+    let mut rest = product.to_vec();
+    for var in divisor {
+        rest.remove(rest.iter().position(|other| other == var)?);
+    }
+    Some(rest)
+}
+
 /// `sum(monomial * factor)`. No factor has a parameter outside a floor: `i * n + n + 2` is
 /// `n * (i + 1) + 1 * 2`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -62,6 +71,34 @@ impl Polynomial {
                 .into_iter()
                 .chain(other.0.iter().map(|(monomial, factor)| (monomial.clone(), factor * &scale))),
         )
+    }
+
+    /// Replaces iterators, unless that would multiply two of them.
+    pub(crate) fn substitute(&self, value: &impl Fn(Var) -> Option<Aff>) -> Option<Self> {
+        self.0.iter().try_fold(Self::default(), |sum, (monomial, factor)| {
+            Some(
+                sum.plus(1, &Self::monomial(monomial, Aff::from(1)).times(&factor.substitute(value).into())?),
+            )
+        })
+    }
+
+    /// `params * factor`, for a factor with no parameters.
+    pub(crate) fn monomial(params: &[Var], factor: Aff) -> Self {
+        Self::sum([(params.to_vec(), factor)])
+    }
+
+    /// The quotient by `params * scale`, if each term is a multiple of that.
+    pub(crate) fn divided(&self, params: &[Var], scale: &Int) -> Option<Self> {
+        let term = |(monomial, factor): (&Monomial, &Aff)| {
+            let quotient = factor.floor_div(scale);
+            Some((
+                quotient_of(monomial, params)?,
+                Some(quotient).filter(|quotient| {
+                    quotient * scale == *factor && factor.content().gcd(scale) == *scale
+                })?,
+            ))
+        };
+        self.0.iter().map(term).collect::<Option<Vec<_>>>().map(Self::sum)
     }
 
     /// The product, unless it would multiply two iterators.

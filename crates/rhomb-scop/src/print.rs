@@ -8,7 +8,7 @@ use rhomb_schedule::vars::{self, Role};
 use rhomb_schedule::{AccessKind, Dependence, DependenceKind, Names, StmtId};
 use rhomb_sets::{Aff, Constraint, Map, Polyhedron, Region, Set, Tuple, Var};
 
-use crate::{Scop, Storage};
+use crate::{Access, Array, PARAM_LIMIT, Scop, Statement, Storage, Stride};
 
 impl Scop {
     pub fn names(&self) -> Names<'_> {
@@ -28,8 +28,16 @@ impl Scop {
         })
     }
 
-    fn set(&self, tuple: Option<Tuple>, region: Region) -> Set {
-        Set::new(self.param_names.clone(), tuple, self.renumbered(region, 0))
+    pub fn parameter_set(&self, region: Region) -> Set {
+        Set::new(self.param_names.clone(), None, region)
+    }
+
+    pub fn domain(&self, id: StmtId) -> Set {
+        Set::new(
+            self.param_names.clone(),
+            Some(self.tuple(id)),
+            self.renumbered(self.statements[id.0].domain.clone().into(), 0),
+        )
     }
 
     fn map(&self, from: StmtId, to: Tuple, relation: Polyhedron) -> Map {
@@ -38,81 +46,107 @@ impl Scop {
         Map::new(self.param_names.clone(), from, to, region)
     }
 
+    /// A relation between the instances of two statements.
+    pub fn relation(&self, source: StmtId, sink: StmtId, pairs: Polyhedron) -> Map {
+        self.map(source, self.tuple(sink), pairs)
+    }
+
     fn function(&self, from: StmtId, name: &str, values: &[Aff]) -> Map {
         let equalities = values.iter().enumerate().map(|(k, value)| Constraint::equal(vars::sink(k), value));
         self.map(from, Tuple::new(name, values.len()), equalities.collect())
     }
 
-    /// The context, the arrays and the statements.
+    pub fn access_map(&self, id: StmtId, access: &Access) -> Map {
+        self.function(id, &self.arrays[access.array].name, &access.subscripts)
+    }
+
+    /// The times at which the source runs a statement: its place in each loop's body, and the iterators.
+    pub fn source_schedule(&self, id: StmtId) -> Map {
+        let position = &self.statements[id.0].position;
+        let rank = |depth: usize| {
+            let siblings = self.statements[..id.0]
+                .iter()
+                .map(|other| &other.position)
+                .filter(|other| other.starts_with(&position[..depth]));
+            let earlier = siblings.map(|other| other[depth]).filter(|&other| other < position[depth]);
+            Aff::from(earlier.dedup().count() as i64)
+        };
+        let iterators = (1..position.len()).map(|depth| vars::iterator(depth - 1).into());
+        self.function(id, "", &(0..position.len()).map(rank).interleave(iterators).collect_vec())
+    }
+
+    fn show_array(&self, array: &Array, types: &Types) -> String {
+        let stride = |stride: &Stride| {
+            [stride.bytes.to_string()]
+                .into_iter()
+                .chain(stride.params.iter().map(|&param| self.names().var(param)))
+                .join(" * ")
+        };
+        match &array.storage {
+            Storage::Temporary(ty) => format!("{} {}; // A scalar", types.show(*ty), array.name),
+            Storage::Memory { strides, .. } if strides.is_empty() => {
+                format!("{}; // Read at computed offsets", array.name)
+            }
+            Storage::Memory { strides, row_pointers, .. } => {
+                let table = if *row_pointers { ", the first in a table of rows" } else { "" };
+                format!(
+                    "{}{}; // Strides in bytes: {}{table}",
+                    array.name,
+                    "[*]".repeat(strides.len()),
+                    strides.iter().map(stride).join(", ")
+                )
+            }
+        }
+    }
+
+    /// The contexts, the arrays and the statements, in the layout of `-polly-print-scops`.
     pub fn show<'a>(&'a self, types: &'a Types) -> impl Display {
         fmt::from_fn(move |f| {
-            writeln!(f, "    Invalid Context:\n    {}", self.set(None, self.assumptions.invalid.clone()))?;
-            writeln!(f, "    Arrays {{")?;
-            for array in self.arrays.values() {
-                match &array.storage {
-                    Storage::Temporary(ty) => writeln!(f, "        {} {};", types.show(*ty), array.name)?,
-                    Storage::Memory { strides, .. } => {
-                        let factors = |stride: &crate::Stride| {
-                            stride
-                                .params
-                                .iter()
-                                .map(|&param| format!(" * {}", self.names().var(param)))
-                                .join("")
-                        };
-                        let strides = strides
-                            .iter()
-                            .map(|stride| format!("{}{}", stride.bytes, factors(stride)))
-                            .join(", ");
-                        writeln!(f, "        {}; // Strides in bytes: {strides}", array.name)?;
-                    }
-                }
-            }
+            let assumptions = &self.assumptions;
             writeln!(
                 f,
-                "    }}\n    Overlap Checks: {}\n    Statements {{",
-                self.assumptions.disjoint.len()
+                "    Max Loop Depth:  {}",
+                self.statements.iter().map(Statement::depth).max().unwrap_or(0)
             )?;
-            for (id, statement) in
-                self.statements.iter().enumerate().map(|(index, statement)| (StmtId(index), statement))
-            {
-                writeln!(
-                    f,
-                    "        {id}\n            Domain :=\n                {};",
-                    self.set(Some(self.tuple(id)), statement.domain.clone().into())
-                )?;
-                let rank = |depth: usize| {
-                    let earlier = self.statements[..id.0]
-                        .iter()
-                        .map(|other| &other.position)
-                        .filter(|other| other.starts_with(&statement.position[..depth]));
-                    Aff::from(
-                        earlier
-                            .map(|other| other[depth])
-                            .filter(|&other| other < statement.position[depth])
-                            .dedup()
-                            .count() as i64,
-                    )
-                };
-                let times = (0..=statement.depth())
-                    .map(rank)
-                    .interleave((0..statement.depth()).map(|depth| vars::iterator(depth).into()));
-                writeln!(
-                    f,
-                    "            Schedule :=\n                {};",
-                    self.function(id, "", &times.collect_vec())
-                )?;
-                for (kind, access) in statement.accesses() {
-                    let kind = match kind {
-                        AccessKind::Read => "Read",
-                        AccessKind::Write => "MustWrite",
-                        AccessKind::MayWrite => "MayWrite",
+            writeln!(f, "    Invariant Accesses: {{")?;
+            for condition in assumptions.preloads.values() {
+                writeln!(f, "            Execution Context: {}", self.parameter_set(condition.clone()))?;
+            }
+            let limits = (0..self.params.len())
+                .map(vars::param)
+                .flat_map(|param| [Constraint::le(-PARAM_LIMIT, param), Constraint::le(param, PARAM_LIMIT)]);
+            writeln!(f, "    }}\n    Context:\n    {}", self.parameter_set(self.context.clone().into()))?;
+            writeln!(f, "    Assumed Context:\n    {}", self.parameter_set(Polyhedron::new(limits).into()))?;
+            writeln!(
+                f,
+                "    Invalid Context:\n    {}\n    Arrays {{",
+                self.parameter_set(assumptions.invalid.clone())
+            )?;
+            self.arrays
+                .values()
+                .try_for_each(|array| writeln!(f, "        {}", self.show_array(array, types)))?;
+            writeln!(
+                f,
+                "    }}\n    Alias Checks: {}\n    Statements {{",
+                assumptions.disjoint.len() + assumptions.inspections.len()
+            )?;
+            for id in (0..self.statements.len()).map(StmtId) {
+                let mut entries = vec![
+                    ("Domain", self.domain(id).to_string()),
+                    ("Schedule", self.source_schedule(id).to_string()),
+                ];
+                for (kind, access) in self.statements[id.0].accesses() {
+                    let title = match kind {
+                        AccessKind::Read => "ReadAccess",
+                        AccessKind::Write => "MustWriteAccess",
+                        AccessKind::MayWrite => "MayWriteAccess",
                     };
-                    writeln!(
-                        f,
-                        "            {kind}Access :=\n                {};",
-                        self.function(id, &self.arrays[access.array].name, &access.subscripts)
-                    )?;
+                    entries.push((title, self.access_map(id, access).to_string()));
                 }
+                writeln!(f, "        {id}")?;
+                entries.iter().try_for_each(|(title, text)| {
+                    writeln!(f, "            {title} :=\n                {text};")
+                })?;
             }
             writeln!(f, "    }}")
         })
@@ -132,7 +166,7 @@ impl Scop {
                     .filter(|dep| dep.kind == kind)
                     .map(|dep| (dep.source, dep.sink, &dep.relation));
                 for (source, sink, relation) in chosen.sorted().dedup() {
-                    writeln!(f, "        {}", self.map(source, self.tuple(sink), relation.clone()))?;
+                    writeln!(f, "        {}", self.relation(source, sink, relation.clone()))?;
                 }
             }
             Ok(())

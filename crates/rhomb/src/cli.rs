@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use itertools::Itertools;
+use rhomb_sets::Set;
 use rhomb_target::Caches;
 
 /// Makes plain loops run like tuned library code, with the same bits.
@@ -61,6 +62,9 @@ pub enum Command {
         /// Print an array with one object for each outermost nest
         #[arg(long)]
         json: bool,
+        /// Also write one self-contained page, with the new loops and a picture of each nest
+        #[arg(long, value_name = "OUT")]
+        html: Option<PathBuf>,
         #[command(flatten)]
         options: Options,
         /// Flags for clang; -O2 comes before them
@@ -90,11 +94,46 @@ pub enum Analysis {
     Ast,
 }
 
+#[derive(Clone, Copy, Debug, Default, ValueEnum)]
+pub enum Granularity {
+    /// One statement for each block
+    Bb,
+    /// Stores that share no computed value are separate statements
+    ScalarIndep,
+    /// One statement for each store, where that is cheap
+    #[default]
+    Store,
+}
+
 #[derive(Args, Clone, Debug, Default)]
 pub struct Options {
     /// Model and transform every nest, profitable or not
     #[arg(long)]
     pub all: bool,
+    /// Share loops among threads, through the system's OpenMP runtime
+    #[arg(long)]
+    pub parallel: bool,
+    /// Make the built program say on standard error whether each nest's run-time checks passed
+    #[arg(long)]
+    pub report: bool,
+    /// Look only at the functions whose names contain one of these
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    pub only_function: Vec<String>,
+    /// Assume this of the parameters, and check it at run time: "[n] -> { : n >= 64 }"
+    #[arg(long, value_name = "SET")]
+    pub context: Option<Set>,
+    /// How finely blocks are split into statements
+    #[arg(long, value_enum, default_value_t)]
+    pub granularity: Granularity,
+    /// Use plain tiles of these sizes, outermost first, in place of the tuned plan
+    #[arg(long, value_name = "SIZES", value_delimiter = ',', value_parser = clap::value_parser!(i64).range(1..=1 << 20))]
+    pub tile_sizes: Vec<i64>,
+    /// Write each model to FUNCTION___N.jscop in this folder
+    #[arg(long, value_name = "FOLDER")]
+    pub export_jscop: Option<PathBuf>,
+    /// Take each nest's schedule from its file in this folder, if it has one
+    #[arg(long, value_name = "FOLDER")]
+    pub import_jscop: Option<PathBuf>,
     /// Tile for these cache sizes in bytes, in place of the target's
     #[arg(long, value_name = "L1,L2,L3", value_parser = parse_caches)]
     pub caches: Option<Caches>,
@@ -107,7 +146,7 @@ impl Options {
     /// Reads options that are given without their command.
     pub fn parse(args: impl IntoIterator<Item = String>) -> Result<Self, clap::Error> {
         #[derive(Parser)]
-        #[command(no_binary_name = true, disable_help_flag = true)]
+        #[command(no_binary_name = true, disable_help_flag = true, args_override_self = true)]
         struct Alone {
             #[command(flatten)]
             options: Options,

@@ -5,7 +5,9 @@ mod cli;
 mod compare;
 mod explain;
 mod files;
+mod jscop;
 mod pipeline;
+mod polly;
 mod print;
 
 use std::io::Write;
@@ -41,13 +43,15 @@ fn run(command: Command) -> Result<ExitCode> {
         Command::Cc { args } => return cc::main(Language::C, &args),
         Command::Cxx { args } => return cc::main(Language::Cxx, &args),
         Command::Compare { file, options, flags } => return compare::main(&file, &options, &flags),
-        Command::Explain { file, json, options, flags } => explain::main(&file, json, &options, &flags)?,
+        Command::Explain { file, json, html, options, flags } => {
+            explain::main(&file, json, html.as_deref(), &options, &flags)?
+        }
         Command::Print { analysis, input, options } => {
-            print::main(analysis, &files::read_verified(&input)?, &options)
+            print::main(analysis, &files::read_verified(&input)?, &options)?
         }
         Command::Opt { input, output, options } => {
             let module = files::read_verified(&input)?;
-            let text = module.write(&pipeline::optimize(&module, &options).patch);
+            let text = module.write(&pipeline::optimize(&module, &options)?.patch);
             match output.filter(|path| path.as_os_str() != "-") {
                 Some(path) => return files::write(&path, &text).map(|()| ExitCode::SUCCESS),
                 None => text,

@@ -4,15 +4,18 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use anyhow::{Context, Result, bail};
 use rhomb_analysis::{Canonicalizer, Loops};
-use rhomb_codegen::Unsupported;
+use rhomb_codegen::{Replacement, Unsupported};
 use rhomb_ir::{Function, FunctionId, Location, Module, Patch, Words, verify};
 use rhomb_optimize::{Kept, Plan};
+use rhomb_schedule::Illegal;
 use rhomb_scop::{Declined, Detected, Scop};
 use rhomb_sets::Budget;
 use rhomb_target::Target;
 
-use crate::cli::Options;
+use crate::cli::{Granularity, Options};
+use crate::jscop;
 
 /// The steps of set arithmetic that one nest's plan, one function and one module may take. Ten million steps
 /// are about a second.
@@ -34,13 +37,14 @@ pub enum Unchanged {
 pub enum Fate {
     /// With the place of the instruction that is to blame.
     Declined(Declined, Option<Location>),
-    Modelled(Box<Scop>, Result<Plan, Unchanged>),
+    Modelled(Box<Scop>, Result<Box<Plan>, Unchanged>),
 }
 
 /// What became of one nest.
 pub struct Report {
     pub function: FunctionId,
     pub location: Option<Location>,
+    pub last_line: Option<u32>,
     /// How many loops stand around it. They have reports of their own, which come earlier.
     pub outer_loops: usize,
     pub fate: Fate,
@@ -53,16 +57,16 @@ pub struct Outcome {
 }
 
 /// Optimises the nests that could gain.
-pub fn optimize(module: &Module, options: &Options) -> Outcome {
+pub fn optimize(module: &Module, options: &Options) -> Result<Outcome> {
     run(module, options, if options.all { 1 } else { 2 })
 }
 
 /// Like [`optimize`], but also reports on single loops.
-pub fn survey(module: &Module, options: &Options) -> Outcome {
+pub fn survey(module: &Module, options: &Options) -> Result<Outcome> {
     run(module, options, 1)
 }
 
-fn run(module: &Module, options: &Options, min_depth: usize) -> Outcome {
+fn run(module: &Module, options: &Options, min_depth: usize) -> Result<Outcome> {
     let mut pipeline = Pipeline {
         module,
         options,
@@ -72,11 +76,15 @@ fn run(module: &Module, options: &Options, min_depth: usize) -> Outcome {
         outcome: Outcome::default(),
     };
     let budget = Budget::new(STEPS_PER_MODULE);
-    for id in module.definitions() {
+    let is_wanted = |&id: &FunctionId| {
+        options.only_function.is_empty()
+            || options.only_function.iter().any(|part| module.entry(id).signature.name.contains(part))
+    };
+    for id in module.definitions().filter(is_wanted) {
         let attempt = catch_unwind(AssertUnwindSafe(|| {
             budget.limited(STEPS_PER_FUNCTION, |budget| pipeline.function(id, budget))
         }));
-        if let Err(fault) = attempt {
+        attempt.unwrap_or_else(|fault| {
             if cfg!(debug_assertions) {
                 std::panic::resume_unwind(fault);
             }
@@ -85,9 +93,10 @@ fn run(module: &Module, options: &Options, min_depth: usize) -> Outcome {
                  output of `clang -S -emit-llvm -Xclang -disable-llvm-passes` with the same flags",
                 module.entry(id).signature.name
             );
-        }
+            Ok(())
+        })?;
     }
-    pipeline.outcome
+    Ok(pipeline.outcome)
 }
 
 struct Pipeline<'a> {
@@ -137,9 +146,10 @@ impl Pipeline<'_> {
                 .filter_map(|&inst| self.module.find_function(func.callee(&func[inst])?));
             callees.any(|callee| self.module.entry(callee).is_defined())
         };
-        let may_nest = loops.ids().any(|id| {
-            loops[id].depth >= self.min_depth || loops[id].blocks.iter().copied().any(calls_helper)
-        });
+        let may_nest = self.options.all
+            || loops.ids().any(|id| {
+                loops[id].depth >= self.min_depth || loops[id].blocks.iter().copied().any(calls_helper)
+            });
         // Other code may hold the addresses of this function's blocks, or return into it a second time.
         let is_pinned = func.all_insts().any(|(_, inst)| match &func[inst].op {
             rhomb_ir::Op::Other { template, .. } => template.text().starts_with("indirectbr"),
@@ -155,14 +165,71 @@ impl Pipeline<'_> {
         Some(func)
     }
 
-    fn function(&mut self, id: FunctionId, budget: &Budget) {
-        let module = self.module;
-        let Some(mut func) = self.canonical(id) else { return };
-        let target = self.target(&func);
-        let (mut reports, mut nests) = (Vec::new(), Vec::new());
-        for Detected { location, outer_loops, depth, model } in
-            rhomb_scop::detect(module, &func, self.min_depth, budget)
+    fn detect(&self, func: &mut Function, budget: &Budget) -> Vec<Detected> {
+        let granularity = match self.options.granularity {
+            Granularity::Bb => rhomb_scop::Granularity::Block,
+            Granularity::ScalarIndep => rhomb_scop::Granularity::IndependentScalars,
+            Granularity::Store => rhomb_scop::Granularity::Store,
+        };
+        let options = rhomb_scop::Options {
+            min_depth: self.min_depth,
+            granularity,
+            context: self.options.context.clone(),
+        };
+        let mut found = rhomb_scop::detect(self.module, func, &options, budget);
+        if self.options.all && found.iter().all(|nest| nest.model.is_err()) {
+            found.extend(rhomb_scop::detect_loop_free(self.module, func, &options, budget));
+        }
+        found
+    }
+
+    /// Plans the nest with the given number in `func`. Only a JSCoP file can cause an error.
+    fn plan(
+        &self,
+        func: &Function,
+        index: usize,
+        depth: usize,
+        scop: &Scop,
+        budget: &Budget,
+    ) -> Result<Result<Plan, Unchanged>> {
+        let Options { all, parallel, tile_sizes, export_jscop, import_jscop, max_nests, .. } = self.options;
+        let name = &func.signature.name;
+        if let Some(folder) = export_jscop {
+            jscop::export(scop, name, &jscop::path(folder, name, index))?;
+        }
+        let target = match self.target(func) {
+            Err(reason) => return Ok(Err(Unchanged::Excluded(reason))),
+            _ if max_nests.is_some_and(|limit| self.transformed >= limit) => {
+                return Ok(Err(Unchanged::Excluded("the limit on nests is reached")));
+            }
+            Ok(target) => target,
+        };
+        if let Some(path) =
+            import_jscop.as_ref().map(|folder| jscop::path(folder, name, index)).filter(|path| path.exists())
         {
+            let import = || match rhomb_optimize::import(scop, &jscop::import(scop, &path)?, budget) {
+                Err(Kept::Illegal(ref illegal @ Illegal::Reordered { earlier, later, ref pairs })) => {
+                    bail!("{illegal}: {}", scop.relation(earlier, later, pairs.clone()))
+                }
+                plan => Ok(Ok(plan?)),
+            };
+            return import().with_context(|| format!("cannot import {}", path.display()));
+        }
+        if depth == 1 && !all {
+            return Ok(Err(Unchanged::Excluded("a single loop is left to LLVM's vectoriser")));
+        }
+        let options = rhomb_optimize::Options { all: *all, parallel: *parallel, tile_sizes };
+        let plan =
+            budget.limited(STEPS_PER_PLAN, |budget| rhomb_optimize::optimize(scop, &target, options, budget));
+        debug_assert!(!matches!(plan, Err(Kept::Illegal(_))), "{plan:?}");
+        Ok(plan.map_err(Unchanged::from))
+    }
+
+    fn function(&mut self, id: FunctionId, budget: &Budget) -> Result<()> {
+        let module = self.module;
+        let Some(mut func) = self.canonical(id) else { return Ok(()) };
+        let (mut reports, mut nests) = (Vec::new(), Vec::new());
+        for Detected { location, last_line, outer_loops, depth, model } in self.detect(&mut func, budget) {
             let fate = match model {
                 Err(declined) => {
                     let place =
@@ -170,39 +237,26 @@ impl Pipeline<'_> {
                     Fate::Declined(declined, place)
                 }
                 Ok((nest, scop)) => {
-                    let plan = match target {
-                        Err(reason) => Err(Unchanged::Excluded(reason)),
-                        _ if self.options.max_nests.is_some_and(|limit| self.transformed >= limit) => {
-                            Err(Unchanged::Excluded("the limit on nests is reached"))
-                        }
-                        _ if depth == 1 && !self.options.all => {
-                            Err(Unchanged::Excluded("a single loop is left to LLVM's vectoriser"))
-                        }
-                        Ok(target) => budget.limited(STEPS_PER_PLAN, |budget| {
-                            Ok(rhomb_optimize::optimize(&scop, &target, self.options.all, budget)?)
-                        }),
-                    };
-                    debug_assert!(!matches!(plan, Err(Unchanged::Kept(Kept::Illegal(_)))), "{plan:?}");
+                    let plan = self.plan(&func, reports.len(), depth, &scop, budget)?;
                     self.transformed += usize::from(plan.is_ok());
                     nests.push((reports.len(), nest));
-                    Fate::Modelled(Box::new(scop), plan)
+                    Fate::Modelled(Box::new(scop), plan.map(Box::new))
                 }
             };
-            reports.push(Report { function: id, location, outer_loops, fate });
+            reports.push(Report { function: id, location, last_line, outer_loops, fate });
         }
         let mut kernels = Vec::new();
         for (index, nest) in nests.into_iter().rev() {
             let Fate::Modelled(scop, outcome) = &mut reports[index].fate else { continue };
             let Ok(plan) = outcome else { continue };
+            let title = format!("rhomb: nest {index} of {}", module.source_name(id));
+            let report = self.options.report.then_some(&*title);
             match rhomb_codegen::replace_nest(
                 module,
                 &mut func,
-                &nest,
-                scop,
-                plan,
-                &kernel_name(module, id, index),
+                Replacement { nest: &nest, scop, plan, name: &kernel_name(module, id, index), report },
             ) {
-                Ok(kernel) => kernels.push(kernel),
+                Ok(functions) => kernels.extend(functions),
                 Err(unsupported) => *outcome = Err(unsupported.into()),
             }
         }
@@ -215,6 +269,7 @@ impl Pipeline<'_> {
             kernels.into_iter().rev().for_each(|kernel| self.outcome.patch.add(kernel));
         }
         self.outcome.reports.extend(reports);
+        Ok(())
     }
 }
 

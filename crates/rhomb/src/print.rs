@@ -11,9 +11,9 @@ use crate::pipeline::{self, Fate};
 /// The steps that one nest's dependences may take.
 const STEPS: u64 = 20_000_000;
 
-pub fn main(analysis: Analysis, module: &Module, options: &Options) -> String {
+pub fn main(analysis: Analysis, module: &Module, options: &Options) -> anyhow::Result<String> {
     let mut out = String::new();
-    for report in pipeline::optimize(module, options).reports {
+    for report in pipeline::optimize(module, options)?.reports {
         let Fate::Modelled(scop, plan) = report.fate else { continue };
         out += &format!("    Function: {}\n", module.entry(report.function).signature.name);
         out += &match (analysis, plan) {
@@ -24,7 +24,7 @@ pub fn main(analysis: Analysis, module: &Module, options: &Options) -> String {
             (Analysis::Ast, Ok(plan)) => plan.ast.show(scop.names()),
         };
     }
-    out
+    Ok(out)
 }
 
 fn dependences(scop: &Scop) -> String {

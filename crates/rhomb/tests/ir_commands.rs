@@ -47,8 +47,8 @@ fn each_analysis_prints() {
         ("scops", "[n] -> { S1[i0, i1, i2] : 0 <= i0 < n and 0 <= i1 < n and 0 <= i2 < n };"),
         ("scops", "[n] -> { S1[i0, i1, i2] -> b[i2, i1] };"),
         ("deps", "[n] -> { S1[i0, i1, i2] -> S1[i0, i1, i2 + 1] :"),
-        ("schedule", "lanes c6 from c5 by 12 { S1 -> i1 }"),
-        ("ast", "for (c1 = 0; c1 <= n - 1; c1 += 256)"),
+        ("schedule", "lanes c6 from c5 by 8 { S1 -> i1 }"),
+        ("ast", "for (c1 = 0; c1 <= n - 1; c1 += 228)"),
     ];
     for (analysis, line) in expectations {
         let printed = run(rhomb().args(["print", analysis]).arg(&ir));
@@ -134,5 +134,5 @@ fn pollys_corpus_gives_valid_ir() {
             assert!(verdict.status.success(), "{}: {}", input.display(), text(&verdict.stderr));
         }
     }
-    assert!(transformed > 300, "only {transformed} files were transformed");
+    assert!(transformed > 550, "only {transformed} files were transformed");
 }

@@ -2,7 +2,12 @@
 
 mod common;
 
-use common::{TINY_CACHES, check_same_output, explained, files, instruction_sets, path};
+use std::process::Command;
+
+use common::{
+    TINY_CACHES, check_same_output, clang, explained, files, instruction_sets, output_of, path, rhomb, run,
+    text,
+};
 
 const STYLES: [&str; 3] = ["-DSTYLE=FIXED", "-DSTYLE=VLA", "-DSTYLE=FLAT"];
 
@@ -83,4 +88,31 @@ fn debug_information_and_position_independent_code() {
         &[&["--rhomb-all"]],
         &["small"],
     );
+}
+
+#[test]
+fn any_number_of_threads() {
+    let folder = tempfile::tempdir().unwrap();
+    let program = folder.path().join("program");
+    for source in
+        ["dense/2mm.c", "dense/lu.c", "dense/doitgen.c", "dense/syrk.c", "other/heat-3d.c", "other/deriche.c"]
+            .map(|name| path("bench").join(name))
+    {
+        let flags = ["-O2", "-DSMALL", instruction_sets()[0]];
+        let expected = output_of(clang(), &source, &flags, &[]);
+        run(rhomb()
+            .args(["cc", "--rhomb-all", "--rhomb-parallel"])
+            .args(flags)
+            .arg(&source)
+            .args(["-lm", "-o"])
+            .arg(&program));
+        assert!(text(&std::fs::read(&program).unwrap()).contains("GOMP_parallel"), "{source:?}");
+        for threads in ["1", "2", "3"] {
+            assert_eq!(
+                run(Command::new(&program).env("OMP_NUM_THREADS", threads)),
+                expected,
+                "{source:?} on {threads}"
+            );
+        }
+    }
 }

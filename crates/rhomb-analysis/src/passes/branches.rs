@@ -12,7 +12,7 @@ const MAX_SPECULATED: usize = 6;
 
 pub(crate) fn simplify_branches(module: &Module, func: &mut Function) -> bool {
     let mut changed = fold_constant_branches(func) | remove_unreachable_blocks(func);
-    while merge_chains(func) | form_selects(module, func) {
+    while merge_chains(func) | form_selects(module, func) | skip_empty_blocks(func) {
         changed = true;
     }
     changed
@@ -101,6 +101,34 @@ fn merge_chains(func: &mut Function) -> bool {
     }
     replacements.apply(func);
     drop_emptied_blocks(func)
+}
+
+/// Sends conditional branches past blocks that only jump on, so that a loop with several exits to one place
+/// shows that. A latch stays, and so does a block that tells two edges apart.
+fn skip_empty_blocks(func: &mut Function) -> bool {
+    let cfg = Cfg::new(func);
+    let mut changed = false;
+    for &block in cfg.order().iter().rev() {
+        let Some(to) = jump_target(func, block).filter(|&to| cfg.position(to) > cfg.position(block)) else {
+            continue;
+        };
+        if func.blocks[block].insts.iter().dropping_back(1).any(|&id| !func[id].is_debug()) {
+            continue;
+        }
+        for &from in cfg.predecessors(block) {
+            let branch = func.terminator(from);
+            let &[yes, no] = &func[branch].labels[..] else { continue };
+            if func[branch].op == Op::Br && (yes == block) != (no == block) && yes != to && no != to {
+                func[branch].labels[usize::from(no == block)] = to;
+                func.edit_phis(to, |phi| {
+                    phi.args.extend(phi.incoming(block));
+                    phi.labels.push(from);
+                });
+                changed = true;
+            }
+        }
+    }
+    remove_unreachable_blocks(func) | changed
 }
 
 fn drop_emptied_blocks(func: &mut Function) -> bool {

@@ -21,7 +21,7 @@ type Key = (Op, Type, Flags, SmallVec<[Value; 3]>);
 pub(crate) fn fold(module: &Module, func: &mut Function) -> bool {
     let cfg = Cfg::new(func);
     let dominators = Dominators::new(&cfg);
-    let mut replacements = Replacements::default();
+    let (mut replacements, mut changed) = (Replacements::default(), false);
     let mut twins: Map<Key, Vec<(BlockId, InstId)>> = Map::default();
     let mut loads_after = SecondaryMap::<BlockId, Vec<InstId>>::new();
     for &block in cfg.order() {
@@ -35,6 +35,7 @@ pub(crate) fn fold(module: &Module, func: &mut Function) -> bool {
                 replacements.insert(id, value);
                 continue;
             }
+            changed |= select_loaded_values(func, id, &loads);
             let inst = &func[id];
             let call = classify_call(module, func, inst);
             let earlier = if inst.is_pure() || matches!(call, CallKind::Lanewise(_)) {
@@ -71,7 +72,28 @@ pub(crate) fn fold(module: &Module, func: &mut Function) -> bool {
         }
         loads_after[block] = loads;
     }
-    replacements.apply(func)
+    replacements.apply(func) | changed
+}
+
+/// Turns a load through a select of two pointers into a select of two earlier `loads`. `std::min` and
+/// `std::max` return references, and leave this behind.
+fn select_loaded_values(func: &mut Function, id: InstId, loads: &[InstId]) -> bool {
+    let inst = &func[id];
+    let select = inst
+        .address()
+        .and_then(|address| func.def(address))
+        .filter(|def| def.op == Op::Select && inst.ty != Type::Void && inst.is_plain_access());
+    let Some(&[condition, yes, no]) = select.map(|select| &select.args[..]) else { return false };
+    let loaded = |pointer: Value| {
+        loads
+            .iter()
+            .find(|&&load| func[load].args[0] == pointer && func[load].ty == inst.ty)
+            .map(|&load| Value::Inst(load))
+    };
+    let Some((yes, no)) = loaded(yes).zip(loaded(no)) else { return false };
+    let attachments = inst.attachments.iter().filter(|attachment| is_location(attachment)).cloned().collect();
+    func[id] = Inst { attachments, ..Inst::new(Op::Select, inst.ty, [condition, yes, no]) };
+    true
 }
 
 fn is_location(attachment: &rhomb_ir::Attachment) -> bool {
@@ -102,6 +124,7 @@ fn simpler(func: &mut Function, id: InstId) -> Option<Value> {
         (Op::Gep(_), &[pointer, ref indices @ ..]) if indices.iter().all(|&index| is(index, 0)) => {
             Some(pointer)
         }
+        (Op::Cast(CastOp::Bitcast), &[same]) if func.type_of(same) == inst.ty => Some(same),
         // C and C++ keep a truth value in a wider integer, and test or truncate it again.
         (Op::Cast(CastOp::Trunc), &[wide]) => unextended(func, wide, inst.ty),
         (Op::ICmp(IntPredicate::Ne), &[wide, zero]) if is(zero, 0) => unextended(func, wide, Type::BOOL),

@@ -1,12 +1,23 @@
-//! Giving each loop an empty preheader, one latch, and exit blocks that only it reaches.
+//! Giving each loop an empty preheader, one latch, and exit blocks that only it reaches. A `memset`
+//! or `memcpy` is a loop in disguise, and gets a block to itself.
 
 use itertools::Itertools;
-use rhomb_ir::{Cfg, Function};
+use rhomb_ir::{Cfg, Function, InstId, Module};
 
-use crate::Loops;
-use crate::edit::{is_landing_pad, split_predecessors};
+use crate::edit::{is_landing_pad, split_block, split_predecessors};
+use crate::{CallKind, Loops, classify_call};
 
-pub(crate) fn shape_loops(func: &mut Function) {
+pub(crate) fn shape_loops(module: &Module, func: &mut Function) {
+    for block in func.layout.clone() {
+        let is_block_operation =
+            |&id: &InstId| matches!(classify_call(module, func, &func[id]), CallKind::Block(_));
+        for position in func.blocks[block].insts.iter().positions(is_block_operation).rev().collect_vec() {
+            if block != func.entry() {
+                split_block(func, block, position + 1);
+                split_block(func, block, position);
+            }
+        }
+    }
     let (cfg, loops) = (Cfg::new(func), Loops::of(func));
     for id in loops.ids().filter(|&id| !is_landing_pad(func, loops[id].header)).collect_vec() {
         let (header, latches) = (loops[id].header, &loops[id].latches);

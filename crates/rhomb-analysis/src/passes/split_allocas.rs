@@ -1,16 +1,19 @@
 //! Splitting a local struct or small array into one stack slot for each scalar in it.
 //!
 //! A slot splits when every use is at a constant offset, and any two accesses cover the same bytes or
-//! disjoint ones. A small `memcpy` to or from it counts as one load and store for each of its scalars.
+//! disjoint ones. A small `memcpy`, or a load or store of a
+//! whole struct, counts as one load and store for each of its scalars.
 
 use std::collections::BTreeMap;
 
 use cranelift_entity::SecondaryMap;
 use itertools::Itertools;
-use rhomb_ir::{BlockId, Builder, Compound, Function, Inst, InstId, Map, Module, Op, Type, Value};
+use rhomb_ir::{
+    BlockId, Builder, Compound, ConstantKind, Function, Inst, InstId, Map, Module, Op, Type, Value,
+};
 
 use crate::edit::forget_deleted_values;
-use crate::{CallKind, classify_call, gep_offset};
+use crate::{BlockOperation, CallKind, classify_call, gep_offset};
 
 /// Larger slots are arrays in earnest, and stay whole.
 const MAX_BYTES: u64 = 256;
@@ -26,6 +29,11 @@ pub(crate) fn split_allocas(module: &Module, func: &mut Function) -> bool {
             let entry = uses.entry(slot).or_insert_with(|| Some(Uses::default()));
             let Some(found) = entry else { continue };
             match (&inst.op, k) {
+                (Op::Load { .. }, 0) | (Op::Store { .. }, 1)
+                    if let Some(fields) = pair_fields(module, func, inst) =>
+                {
+                    found.copies.push((block, id, fields))
+                }
                 (Op::Load { .. }, 0) if inst.is_plain_access() => found.accesses.push((id, offset, inst.ty)),
                 (Op::Store { .. }, 1) if inst.is_plain_access() => {
                     found.accesses.push((id, offset, func.type_of(inst.args[0])))
@@ -127,11 +135,10 @@ fn split(
 /// The scalars of `slot` that a `memcpy` at `offset` covers, if they account for all its bytes. Padding may
 /// hold a union's data, so it is not skipped.
 fn copied_fields(module: &Module, func: &Function, inst: &Inst, slot: InstId, offset: i64) -> Option<Fields> {
-    let (&[_, _, len, volatile], Op::Alloca { allocated, .. }) = (inst.call_args(), &func[slot].op) else {
+    let (&[_, _, len, _], Op::Alloca { allocated, .. }) = (inst.call_args(), &func[slot].op) else {
         return None;
     };
-    (func.callee(inst)?.starts_with("llvm.memcpy.p0.p0.") && func.as_int(volatile) == Some(0))
-        .then_some(())?;
+    (classify_call(module, func, inst) == CallKind::Block(BlockOperation::Copy)).then_some(())?;
     let len = i64::try_from(func.as_int(len)?).ok()?;
     let mut fields = Vec::new();
     flatten(module, *allocated, offset.checked_neg()?, &mut fields)?;
@@ -140,6 +147,20 @@ fn copied_fields(module: &Module, func: &Function, inst: &Inst, slot: InstId, of
         .iter()
         .try_fold(0, |end, &(start, ty)| (start == end).then_some(end + module.size_of(ty)? as i64))?;
     (covered == len).then_some(fields)
+}
+
+/// The fields of a struct of scalars that `inst` loads or stores whole, as small structs are passed and returned.
+fn pair_fields(module: &Module, func: &Function, inst: &Inst) -> Option<Fields> {
+    let ty = if inst.ty == Type::Void { func.type_of(inst.args[0]) } else { inst.ty };
+    let Compound::Struct { fields, .. } = &*module.types().resolve(ty).filter(|_| inst.is_plain_access())?
+    else {
+        return None;
+    };
+    fields
+        .iter()
+        .enumerate()
+        .map(|(k, &field)| Some((module.field_offset(ty, k)? as i64, field.element().map(|_| field)?)))
+        .collect()
 }
 
 fn flatten(module: &Module, ty: Type, offset: i64, fields: &mut Fields) -> Option<()> {
@@ -169,15 +190,29 @@ fn expand_copy(
     fields: &Fields,
 ) -> Option<()> {
     let position = func.blocks[block].insts.iter().position(|&id| id == copy)?;
-    let (to, from) = (func[copy].call_args()[0], func[copy].call_args()[1]);
-    let rest = func.blocks[block].insts.split_off(position);
+    let (inst, rest) = (func[copy].clone(), func.blocks[block].insts.split_off(position));
     let mut b = Builder { func, types: module.types(), block };
-    for &(offset, ty) in fields {
-        let offset = b.i64(offset);
-        let (to, from) = (b.offset(to, offset), b.offset(from, offset));
-        let value = b.load(ty, from, 1);
-        b.store(value, to, 1);
+    let mut whole = (inst.ty != Type::Void).then(|| b.func.constant(inst.ty, ConstantKind::Poison));
+    for (&(offset, ty), k) in fields.iter().zip(0u32..) {
+        let (offset, index) = (b.i64(offset), [k][..].into());
+        let (from, to) = match inst.op {
+            Op::Load { .. } => (Some(inst.args[0]), None),
+            Op::Store { .. } => (None, Some(inst.args[1])),
+            _ => (Some(inst.call_args()[1]), Some(inst.call_args()[0])),
+        };
+        let [from, to] = [from, to].map(|pointer| pointer.map(|pointer| b.offset(pointer, offset)));
+        let value = match from {
+            Some(from) => b.load(ty, from, 1),
+            None => b.push(Inst::new(Op::ExtractValue([k][..].into()), ty, [inst.args[0]])),
+        };
+        match to {
+            Some(to) => b.store(value, to, 1),
+            None => whole = Some(b.push(Inst::new(Op::InsertValue(index), inst.ty, [whole?, value]))),
+        }
     }
     func.blocks[block].insts.extend(&rest[1..]);
+    if let Some(whole) = whole {
+        func.map_operands(|value| if value == Value::Inst(copy) { whole } else { value });
+    }
     Some(())
 }

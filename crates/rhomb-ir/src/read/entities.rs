@@ -5,7 +5,7 @@ use cranelift_entity::PrimaryMap;
 use super::cursor::{Cursor, starts_type};
 use super::{ParseError, Result};
 use crate::layout::DataLayout;
-use crate::{FunctionEntry, Global, Map, MetaId, Module, Param, Signature, Types};
+use crate::{FunctionEntry, Global, Map, MetaId, Module, Param, Signature, Types, Words};
 
 pub(crate) fn module(mut text: String) -> std::result::Result<Module, ParseError> {
     if text.starts_with('\u{feff}') {
@@ -48,15 +48,18 @@ fn entity(cursor: &mut Cursor, module: &mut Module) -> Result<()> {
             let name = cursor.name(b'@')?;
             cursor.expect(b'=')?;
             let is_kind = |word: &str| matches!(word, "global" | "constant" | "alias" | "ifunc");
-            cursor.skip_attributes(|word| is_kind(word) || starts_type(word))?;
+            let linkage = cursor.skip_attributes(|word| is_kind(word) || starts_type(word))?;
+            let is_defined = !Words::split(linkage)
+                .iter()
+                .any(|word| matches!(word, "external" | "extern_weak" | "weak" | "linkonce" | "common"));
             if !is_kind(cursor.peek_word()) {
                 return cursor.expected("`global`, `constant` or `alias`");
             }
             let is_variable = matches!(cursor.word(), "global" | "constant");
-            cursor.ty(&module.types)?;
+            let ty = cursor.ty(&module.types)?;
             cursor.skip_entity()?;
             check_new_symbol(start, module, name)?;
-            module.globals.insert(name.into(), Global { is_variable });
+            module.globals.insert(name.into(), Global { is_variable, is_defined, ty });
         }
         b'!' => {
             let id = cursor.name(b'!')?.parse().ok();

@@ -102,6 +102,7 @@ fn try_array(
     statements.extend(last_writes.into_iter().map(|domain| Statement {
         domain,
         position: position.clone(),
+        iterators: first.iterators.clone(),
         body: body.clone(),
     }));
     statements.sort_by(|a, b| (&a.position, &a.domain).cmp(&(&b.position, &b.domain)));

@@ -34,8 +34,10 @@ impl Planner<'_> {
         let strided = body.nodes.iter().filter(|node| {
             traits::motion(&self.draft.arrays, node, depth) == Motion::Strided && !is_held(node)
         });
-        let cost = strided.map(|node| if node.is_store() { 2 * STRIDED_COST } else { STRIDED_COST }).sum();
-        (cost <= traits::work(body) && !traits::has_calls(body)).then_some(cost)
+        let cost =
+            strided.map(|node| if node.is_store() { 2 * STRIDED_COST } else { STRIDED_COST }).sum::<usize>()
+                + STRIDED_COST * traits::gathers(body, depth);
+        ((cost <= traits::work(body) || body.has_loop()) && !traits::has_calls(body)).then_some(cost)
     }
 
     /// Unit loops for the parallel rows but `except`, in the order in which a heavy statement walks memory.
@@ -118,7 +120,8 @@ impl Planner<'_> {
             _ => {}
         }
         let work: usize = survey.heavy.iter().map(|&id| traits::work(self.body(id))).sum();
-        let vectors = match (sequential.is_empty(), work > LARGE_BODY || cost > 0) {
+        let is_recurrent = !sequential.is_empty() || survey.heavy.iter().any(|&id| self.body(id).has_loop());
+        let vectors = match (!is_recurrent, work > LARGE_BODY || cost > 0) {
             (true, true) => 1,
             (true, false) | (false, true) => 2,
             (false, false) => VECTORS,
@@ -127,7 +130,7 @@ impl Planner<'_> {
             .min(span.min(VECTORS * width).unsigned_abs().next_multiple_of(width.unsigned_abs()) as i64);
         loops.push(Loop::new(row.clone(), Step::Lanes { size, width }));
         // Strided lanes inside a loop with no recurrence are what LLVM would try too.
-        if cost == 0 || !sequential.is_empty() {
+        if cost == 0 || is_recurrent {
             self.record(survey, row, Technique::Vectorized { width }, (size / 4).max(2));
         }
         self.nest(group, loops, Self::lockstep).map(Some)

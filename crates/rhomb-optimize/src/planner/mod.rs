@@ -77,6 +77,22 @@ fn plain_iterator(aff: &Aff) -> Option<usize> {
     }
 }
 
+impl Draft {
+    pub fn new(arrays: Arrays, model: &[Statement]) -> Self {
+        let own = |statement: &Statement| PlanStatement {
+            iterators: statement.iterators.clone(),
+            body: statement.body.clone(),
+            prefetch: false,
+        };
+        Self {
+            arrays,
+            buffers: BTreeMap::new(),
+            statements: model.iter().map(own).collect(),
+            gains: Vec::new(),
+        }
+    }
+}
+
 impl<'a> Planner<'a> {
     pub fn new(
         target: &'a Target,
@@ -85,19 +101,7 @@ impl<'a> Planner<'a> {
         vectorized: &'a [bool],
         budget: &'a Budget,
     ) -> Self {
-        let own = |(index, statement): (usize, &Statement)| PlanStatement {
-            depth: statement.depth(),
-            body: statement.body.clone(),
-            origin: StmtId(index),
-            prefetch: false,
-        };
-        let draft = Draft {
-            arrays,
-            buffers: BTreeMap::new(),
-            statements: model.iter().enumerate().map(own).collect(),
-            gains: Vec::new(),
-        };
-        Self { target, model, vectorized, budget, draft }
+        Self { target, model, vectorized, budget, draft: Draft::new(arrays, model) }
     }
 
     pub fn finish(self) -> Draft {
@@ -224,9 +228,8 @@ impl<'a> Planner<'a> {
 
     fn add_statement(&mut self, origin: StmtId, body: Body) -> StmtId {
         self.draft.statements.push(PlanStatement {
-            depth: self.model[origin.0].depth(),
+            iterators: self.model[origin.0].iterators.clone(),
             body,
-            origin,
             prefetch: false,
         });
         StmtId(self.draft.statements.len() - 1)

@@ -235,7 +235,12 @@ impl Planner<'_> {
             };
             let array = self.add_buffer(
                 ty,
-                Layout::Buffer { ty, dimensions: vec![Dimension::Fixed(side.block * pitch)], padded: true },
+                Layout::Buffer {
+                    ty,
+                    dimensions: vec![Dimension::Fixed(side.block * pitch)],
+                    padded: true,
+                    private: false,
+                },
             );
             let access =
                 |lanes_level| Access { array, subscripts: vec![subscript(lanes_level)], extent: 1, align: 1 };
@@ -248,9 +253,8 @@ impl Planner<'_> {
             let copy = self.add_statement(id, fill);
 
             let over = |iterator: usize, step: Step, anchor: &Aff| Loop {
-                row: Row::from([(copy, vars::iterator(iterator).into())]),
-                step,
                 anchor: Some(anchor.clone()).filter(|_| step != Step::Unit),
+                ..Loop::new(Row::from([(copy, vars::iterator(iterator).into())]), step)
             };
             let (width, first_step) = (self.width([id]), Aff::from(vars::counter(depth.level)));
             let lanes = over(

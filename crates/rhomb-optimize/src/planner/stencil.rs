@@ -56,7 +56,8 @@ impl Planner<'_> {
             .flat_map(|&id| &self.body(id).nodes)
             .filter_map(|node| Some((node.place()?, traits::bytes(node.ty))));
         let slab = |(access, bytes): (&rhomb_scop::Access, i64)| {
-            let Storage::Memory { strides, .. } = &self.draft.arrays[access.array].storage else {
+            let Storage::Memory { strides, row_pointers, .. } = &self.draft.arrays[access.array].storage
+            else {
                 return None;
             };
             let k = access.subscripts.iter().position(|subscript| subscript.uses(vars::iterator(outer)))?;
@@ -64,7 +65,7 @@ impl Planner<'_> {
                 .saturating_mul(TYPICAL_ROW[usize::from(inner.len() > 1)].saturating_pow(inner.len() as u32));
             Some((
                 access.array,
-                if strides[k].params.is_empty() && k + 1 < strides.len() {
+                if strides[k].params.is_empty() && k + 1 < strides.len() && !row_pointers {
                     strides[k].bytes
                 } else {
                     typical

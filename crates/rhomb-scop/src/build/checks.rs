@@ -7,24 +7,25 @@ use std::collections::BTreeMap;
 
 use cranelift_entity::PrimaryMap;
 use itertools::Itertools;
-use rhomb_ir::{ConstantKind, Op, Value, Words};
-use rhomb_schedule::{AccessKind, vars};
+use rhomb_schedule::vars;
 use rhomb_sets::{Aff, Budget, Constraint, Polyhedron, Region, Var};
 
-use super::Scope;
 use super::affine::{Evaluator, Requirement};
 use super::domains::Flow;
+use super::footprints::{are_distinct, footprints, is_dereferenceable};
 use super::invariants::Table;
+use super::{Scope, indirect};
 use crate::{
-    Array, ArrayId, Assumptions, Declined, Extent, Footprint, Invariant, InvariantId, PARAM_LIMIT, Param,
-    Polynomial, RangeCheck, Statement, Storage, Stride,
+    Array, ArrayId, Assumptions, Declined, Extent, InvariantId, PARAM_LIMIT, Param, Polynomial, RangeCheck,
+    Statement, Storage, Stride,
 };
 
 pub(super) fn gather(
     scope: Scope,
     flow: &Flow,
-    evaluator: &mut Evaluator,
-    arrays: &PrimaryMap<ArrayId, Array>,
+    evaluator: &Evaluator,
+    context: &Polyhedron,
+    arrays: &mut PrimaryMap<ArrayId, Array>,
     statements: &[Statement],
     budget: &Budget,
 ) -> Result<Assumptions, Declined> {
@@ -51,9 +52,24 @@ pub(super) fn gather(
             }
         }
     }
-    let (preloads, unsure) = preload_conditions(flow, table, budget)?;
+    let (preloads, unsure) = preload_conditions(scope, flow, table, budget)?;
     forbidden.extend(unsure);
-    let footprints = footprints(scope, table, arrays, statements, &preloads, budget)?;
+    let mut footprints = footprints(scope, table, arrays, statements, &preloads, budget)?;
+    let (inspections, offset_range) =
+        indirect::bound_loads(scope, table, arrays, statements, &mut footprints)?;
+    forbidden.extend_from_slice(Region::from(context.clone()).complement(budget)?.parts());
+    // The extent of a table of rows says which entries exist only if the nest does use some.
+    for (id, _) in
+        arrays.iter().filter(|(_, array)| matches!(array.storage, Storage::Memory { row_pointers: true, .. }))
+    {
+        for user in
+            statements.iter().filter(|statement| statement.accesses().any(|(_, access)| access.array == id))
+        {
+            forbidden.extend_from_slice(
+                user.domain.project(vars::is_iterator, budget)?.complement(budget)?.parts(),
+            );
+        }
+    }
     let strides = footprints
         .iter()
         .flat_map(|footprint| &footprint.dimensions)
@@ -71,6 +87,8 @@ pub(super) fn gather(
     }
     let may_overlap = |&(a, b): &(usize, usize)| {
         (footprints[a].written || footprints[b].written)
+            && !footprints[a].row_pointers
+            && !footprints[b].row_pointers
             && !are_distinct(scope, table, footprints[a].base, footprints[b].base)
     };
     let disjoint = (0..footprints.len()).tuple_combinations().filter(may_overlap).collect();
@@ -80,6 +98,8 @@ pub(super) fn gather(
         ranges: ranges.into_iter().sorted().dedup().collect(),
         footprints,
         disjoint,
+        inspections,
+        offset_range,
     })
 }
 
@@ -142,6 +162,7 @@ fn range_terms(
 /// When each invariant load is sure to run, and the parameter values for which its value may be needed
 /// although it is not sure.
 fn preload_conditions(
+    scope: Scope,
     flow: &Flow,
     table: &Table,
     budget: &Budget,
@@ -152,7 +173,7 @@ fn preload_conditions(
         for &(_, block) in sites {
             let reached = flow.domain(block).project(vars::is_iterator, budget)?;
             needed = needed.union(&reached);
-            if !flow.guarded[block] {
+            if !flow.guarded[block] || is_dereferenceable(scope, table, load) == Some(true) {
                 runs = runs.union(&reached);
             }
         }
@@ -169,65 +190,4 @@ fn preload_conditions(
         conditions.insert(load, sure);
     }
     Ok((conditions, unsure))
-}
-
-fn footprints(
-    scope: Scope,
-    table: &Table,
-    arrays: &PrimaryMap<ArrayId, Array>,
-    statements: &[Statement],
-    preloads: &BTreeMap<InvariantId, Region>,
-    budget: &Budget,
-) -> Result<Vec<Footprint>, Declined> {
-    let mut footprints = Vec::new();
-    for (id, array) in arrays {
-        let Storage::Memory { base, strides } = &array.storage else { continue };
-        let uses = statements.iter().flat_map(|statement| {
-            statement.accesses().map(move |(kind, access)| (&statement.domain, kind, access))
-        });
-        let uses = uses.filter(|(_, _, access)| access.array == id).collect_vec();
-        let mut dimensions = Vec::new();
-        for (k, stride) in strides.iter().enumerate() {
-            let ends = uses.iter().flat_map(|&(domain, _, access)| {
-                [0, if k + 1 == strides.len() { access.extent - 1 } else { 0 }]
-                    .map(|reach| (domain, &access.subscripts[k] + reach))
-            });
-            let ends = ends.collect_vec();
-            let extent = Extent::of(ends.iter().map(|(domain, end)| (*domain, end)), budget)?;
-            dimensions.push((stride.clone(), extent.ok_or(Declined::NeverValid)?));
-        }
-        footprints.push(Footprint {
-            base: *base,
-            dimensions,
-            written: uses.iter().any(|&(_, kind, _)| kind != AccessKind::Read),
-        });
-    }
-    for &load in preloads.keys() {
-        let &Invariant::Load { address, ty, .. } = table.get(load) else { continue };
-        let size = scope.source.module.size_of(ty).expect("a scalar has a size") as i64;
-        let extent = Extent { lower: vec![vec![Aff::ZERO]], upper: vec![vec![Aff::ZERO]] };
-        footprints.push(Footprint {
-            base: address,
-            dimensions: vec![(Stride::constant(size), extent)],
-            written: false,
-        });
-    }
-    Ok(footprints)
-}
-
-/// Whether two pointers are known to lead into different objects.
-fn are_distinct(scope: Scope, table: &Table, a: InvariantId, b: InvariantId) -> bool {
-    let super::Source { module, func, .. } = scope.source;
-    let (&Invariant::Input(a), &Invariant::Input(b)) = (table.get(a), table.get(b)) else { return false };
-    let is_object = |value: Value| match (value, func.as_constant(value).map(|constant| &constant.kind)) {
-        (_, Some(ConstantKind::Global(name))) => {
-            module.find_global(name).is_some_and(|global| global.is_variable)
-        }
-        (Value::Inst(id), _) => matches!(func[id].op, Op::Alloca { .. }),
-        _ => false,
-    };
-    let is_restrict = |value: Value| matches!(value, Value::Arg(index) if Words::split(&func.signature.params[index as usize].attributes).has("noalias"));
-    let excludes =
-        |own: Value, other: Value| is_restrict(own) && (matches!(other, Value::Arg(_)) || is_object(other));
-    a != b && ((is_object(a) && is_object(b)) || excludes(a, b) || excludes(b, a))
 }

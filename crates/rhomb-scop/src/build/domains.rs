@@ -2,7 +2,8 @@
 //!
 //! Blocks are grouped into *segments*, which run from start to end whenever they are entered. A branch on
 //! an affine condition ends a segment and divides its domain. A branch on data stays inside one, and the
-//! blocks up to its join are *guarded*. A loop's body is first walked as if the loop never ended; then the
+//! blocks up to its join are *guarded*, as are those of a loop that depends on data.
+//! A loop's body is first walked as if the loop never ended; then the
 //! iterations after the first exit are removed. Paths that abort are assumed not to be taken.
 
 use std::collections::BTreeSet;
@@ -21,7 +22,20 @@ use crate::Declined;
 /// A domain may have this many parts.
 const MAX_PARTS: usize = 12;
 
+pub(super) enum Obstacle {
+    Declined(Declined),
+    /// The walk can start again with this loop as an opaque one.
+    DataDependentLoop(LoopId),
+}
+
+impl<T: Into<Declined>> From<T> for Obstacle {
+    fn from(declined: T) -> Self {
+        Self::Declined(declined.into())
+    }
+}
+
 pub(super) struct Segment {
+    /// In an order in which each loop's blocks are together.
     pub blocks: Vec<BlockId>,
     pub domain: Region,
     /// Each block that control can go to next, and from which instances.
@@ -46,7 +60,7 @@ pub(super) fn build<'a>(
     scope: Scope<'a>,
     evaluator: &mut Evaluator<'a>,
     budget: &Budget,
-) -> Result<Flow, Declined> {
+) -> Result<Flow, Obstacle> {
     let flow = Flow {
         segments: Vec::new(),
         segment_of: SecondaryMap::with_default(usize::MAX),
@@ -73,6 +87,10 @@ impl Walker<'_, '_> {
         self.scope.loops_around(block).pop()
     }
 
+    fn is_opaque(&self, block: BlockId) -> bool {
+        self.scope.all_loops_around(block).iter().any(|id| self.scope.opaque.contains(id))
+    }
+
     fn simplified(&self, region: &Region) -> Result<Region, Declined> {
         let simple = region.coalesce(self.budget)?;
         if simple.parts().len() > MAX_PARTS {
@@ -83,7 +101,7 @@ impl Walker<'_, '_> {
     }
 
     /// Walks one iteration of `current`, or the nest's top level.
-    fn walk(&mut self, blocks: &[BlockId], current: Option<LoopId>) -> Result<(), Declined> {
+    fn walk(&mut self, blocks: &[BlockId], current: Option<LoopId>) -> Result<(), Obstacle> {
         for &block in blocks {
             if self.flow.segment_of[block] != usize::MAX {
                 continue;
@@ -97,7 +115,7 @@ impl Walker<'_, '_> {
         Ok(())
     }
 
-    fn walk_loop(&mut self, id: LoopId, mut entry: Region) -> Result<(), Declined> {
+    fn walk_loop(&mut self, id: LoopId, mut entry: Region) -> Result<(), Obstacle> {
         let (loops, budget) = (self.scope.source.loops, self.budget);
         let (iterator, earlier) = (vars::iterator(self.scope.depth(id)), vars::between(0));
         let (first_segment, first_forbidden) = (self.flow.segments.len(), self.flow.forbidden.len());
@@ -135,10 +153,15 @@ impl Walker<'_, '_> {
         self.flow.forbidden.push(endless);
 
         let exits = leaving(&self.flow.segments);
+        self.evaluator.leave_loop(
+            id,
+            &exits.iter().fold(Region::empty(), |all, (_, exit)| all.union(exit)),
+            budget,
+        )?;
         let single_target = exits.iter().map(|(to, _)| to).all_equal();
         for (to, exit) in exits {
             if self.innermost(to) != self.scope.loops_around(loops[id].header).into_iter().rev().nth(1) {
-                return Err(Declined::IrregularControl);
+                return Err(Declined::IrregularControl.into());
             }
             let arriving =
                 if single_target { entry.clone() } else { exit.project(|var| var == iterator, budget)? };
@@ -147,16 +170,19 @@ impl Walker<'_, '_> {
         Ok(())
     }
 
-    fn walk_segment(&mut self, head: BlockId, domain: Region) -> Result<(), Declined> {
+    fn walk_segment(&mut self, head: BlockId, domain: Region) -> Result<(), Obstacle> {
         let (cfg, loops) = (self.scope.source.cfg, self.scope.source.loops);
         let (mut blocks, mut last) = (vec![head], head);
         let exits = loop {
             let next = match self.affine_exits(last, &domain)? {
-                Some(exits) if exits.len() == 1 => exits[0].0,
+                Some(exits) if exits.len() == 1 && !self.is_opaque(exits[0].0) => exits[0].0,
+                Some(exits) if exits.len() == 1 => self.guard_until_join(last, &mut blocks)?,
                 Some(exits) => break exits,
                 None => self.guard_until_join(last, &mut blocks)?,
             };
-            let continues = self.innermost(next) == self.innermost(head) && loops.headed_by(next).is_none();
+            let continues = self.innermost(next) == self.innermost(head)
+                && loops.headed_by(next).is_none()
+                && [last, next].iter().all(|&block| self.scope.block_operation(block).is_none());
             if !continues || !cfg.predecessors(next).iter().all(|from| blocks.contains(from)) {
                 break vec![(next, domain.clone())];
             }
@@ -168,6 +194,17 @@ impl Walker<'_, '_> {
                 self.arrivals[*to] = self.arrivals[*to].union(exit);
             }
         }
+        blocks.sort_by_cached_key(|&block| {
+            loops
+                .around(block)
+                .map(|id| loops[id].header)
+                .collect_vec()
+                .into_iter()
+                .rev()
+                .chain([block])
+                .map(|block| cfg.position(block))
+                .collect_vec()
+        });
         blocks.iter().for_each(|&block| self.flow.segment_of[block] = self.flow.segments.len());
         self.flow.segments.push(Segment { blocks, domain, exits });
         Ok(())
@@ -184,6 +221,15 @@ impl Walker<'_, '_> {
         let mut ways: Vec<(BlockId, Region)> = Vec::new();
         match (&branch.op, &branch.args[..]) {
             _ if block == self.scope.nest.exit => return Ok(Some(ways)),
+            (Op::Br, &[condition])
+                if let Ok(stays) =
+                    branch.labels.iter().positions(|&to| self.scope.contains(to)).exactly_one() =>
+            {
+                return Ok(self
+                    .evaluator
+                    .require(condition, stays == 0, block)
+                    .map(|()| vec![(branch.labels[stays], domain.clone())]));
+            }
             (Op::Br, &[condition]) => {
                 let Some(test) = self.evaluator.condition(condition, block) else { return Ok(None) };
                 for (&to, holds) in branch.labels.iter().zip([true, false]) {
@@ -214,28 +260,48 @@ impl Walker<'_, '_> {
         ))
     }
 
-    /// Adds to `blocks` all that lies between the data-dependent branch of `fork` and its join, which is returned.
-    fn guard_until_join(&mut self, fork: BlockId, blocks: &mut Vec<BlockId>) -> Result<BlockId, Declined> {
+    /// Adds to `blocks` all that lies between the data-dependent branch of `fork`, or the opaque loop after
+    /// it, and the join, which is returned.
+    fn guard_until_join(&mut self, fork: BlockId, blocks: &mut Vec<BlockId>) -> Result<BlockId, Obstacle> {
         let super::Source { func, cfg, loops, .. } = self.scope.source;
-        let declined = Declined::DataDependentControl(func.terminator(fork));
-        let (mut pending, mut block) = (BTreeSet::new(), fork);
+        let (own, branch) = (self.innermost(fork), func.terminator(fork));
+        let (mut pending, mut added) = (BTreeSet::new(), vec![fork]);
         loop {
-            let own = self.innermost(fork).ok_or(declined.clone())?;
-            if func.successors(block).iter().any(|&to| !loops.contains(own, to) || to == loops[own].header) {
-                return Err(Declined::NonAffineBound(func.terminator(fork)));
+            for &to in added
+                .iter()
+                .flat_map(|&block| func.successors(block))
+                .filter(|&&to| !(added.contains(&to) && self.is_opaque(to)))
+            {
+                match own {
+                    _ if !self.scope.contains(to) => {
+                        return Err(Declined::DataDependentControl(branch).into());
+                    }
+                    Some(own) if !loops.contains(own, to) || to == loops[own].header => {
+                        return Err(if self.scope.depth(own) > 0 {
+                            Obstacle::DataDependentLoop(own)
+                        } else {
+                            Declined::NonAffineBound(branch).into()
+                        });
+                    }
+                    _ => pending.insert((cfg.position(to), to)),
+                };
             }
-            pending.extend(func.successors(block).iter().map(|&to| (cfg.position(to), to)));
-            (_, block) = pending.pop_first().ok_or(declined.clone())?;
-            if pending.is_empty() {
+            let (_, block) = pending.pop_first().ok_or(Declined::NonAffineBound(branch))?;
+            if pending.is_empty() && !self.is_opaque(block) {
                 return Ok(block);
             }
-            if self.innermost(block) != Some(own)
-                || !cfg.predecessors(block).iter().all(|from| blocks.contains(from))
+            added = match loops.headed_by(block) {
+                Some(inner) if self.is_opaque(block) => loops[inner].blocks.clone(),
+                Some(inner) => return Err(Obstacle::DataDependentLoop(inner)),
+                None => vec![block],
+            };
+            blocks.extend(&added);
+            if !cfg.predecessors(block).iter().all(|from| blocks.contains(from))
+                || added.iter().any(|&block| self.scope.block_operation(block).is_some())
             {
-                return Err(declined);
+                return Err(Declined::DataDependentControl(branch).into());
             }
-            self.flow.guarded[block] = true;
-            blocks.push(block);
+            added.iter().for_each(|&block| self.flow.guarded[block] = true);
         }
     }
 }

@@ -2,18 +2,37 @@
 
 use cranelift_entity::{EntityRef, PrimaryMap};
 use rhomb_analysis::{CallKind, classify_call};
-use rhomb_ir::{BlockId, ConstantKind, Function, Inst, Module, Op, Set, Type, Value};
+use rhomb_ir::{BlockId, Constant, ConstantKind, Function, Inst, Module, Op, Set, Type, Value};
 use rhomb_schedule::vars;
 use rhomb_sets::Var;
 
-use super::Scope;
-use crate::{Invariant, InvariantId, Operation, Param};
+use super::{Scope, Source};
+use crate::{Invariant, InvariantId, Operation, Param, Polynomial};
 
 /// An invariant computation inside a nest is followed through this many operations.
 const MAX_SIZE: usize = 64;
 
+/// The variables from this one on stand for bases. They occur only in the polynomials of pointers.
+const FIRST_BASE: usize = 1 << 19;
+
+/// What an address is an offset from.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(super) struct Base {
+    pub pointer: InvariantId,
+    /// If present, `pointer` leads to a table of pointers to rows, and the base is the entry at this offset.
+    pub row: Option<Polynomial>,
+}
+
+impl Base {
+    /// What all bases of one array have in common.
+    pub fn array(&self) -> (InvariantId, bool) {
+        (self.pointer, self.row.is_some())
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Table {
+    bases: Set<Base>,
     invariants: Set<Invariant>,
     params: Set<Param>,
     /// The block of each load that an invariant stands for.
@@ -21,7 +40,7 @@ pub(super) struct Table {
 }
 
 /// The sizes of a table's lists at some time.
-pub(super) struct Mark([usize; 3]);
+pub(super) struct Mark([usize; 4]);
 
 /// What a pure instruction or a known call computes, and from which operands.
 pub(super) fn operation<'a>(
@@ -64,6 +83,14 @@ impl Table {
         vars::param(self.params.insert_full(param).0)
     }
 
+    pub fn base_var(&mut self, base: Base) -> Var {
+        vars::param(FIRST_BASE + self.bases.insert_full(base).0)
+    }
+
+    pub fn base(&self, var: Var) -> Option<&Base> {
+        self.bases.get_index(var.index().checked_sub(FIRST_BASE)?)
+    }
+
     pub fn params(&self) -> impl Iterator<Item = (Var, &Param)> {
         self.params.iter().enumerate().map(|(index, param)| (vars::param(index), param))
     }
@@ -77,11 +104,12 @@ impl Table {
     }
 
     pub fn mark(&self) -> Mark {
-        Mark([self.invariants.len(), self.params.len(), self.load_sites.len()])
+        Mark([self.bases.len(), self.invariants.len(), self.params.len(), self.load_sites.len()])
     }
 
     /// Forgets all that was added since `mark`.
-    pub fn rewind(&mut self, Mark([invariants, params, load_sites]): Mark) {
+    pub fn rewind(&mut self, Mark([bases, invariants, params, load_sites]): Mark) {
+        self.bases.truncate(bases);
         self.invariants.truncate(invariants);
         self.params.truncate(params);
         self.load_sites.truncate(load_sites);
@@ -116,25 +144,31 @@ impl Table {
         Some(self.intern(Invariant::Compute { operation, flags: inst.flags.fast_math(), ty, args }))
     }
 
-    /// The name that an invariant has in the IR, if it has one that sets can print.
-    pub fn name(&self, func: &Function, id: InvariantId) -> Option<String> {
+    /// The name that an invariant has in the source or the IR, if it has one that sets can print.
+    pub fn name(&self, source: Source, id: InvariantId) -> Option<String> {
+        let Source { module, func, .. } = source;
         let name = match *self.get(id) {
-            Invariant::Input(Value::Arg(index)) => func.signature.params[index as usize].name.clone(),
-            Invariant::Input(Value::Inst(id)) => func[id].name.clone(),
-            Invariant::Input(constant) => match &func.as_constant(constant)?.kind {
-                ConstantKind::Global(name) => Some(name.clone()),
-                _ => None,
-            },
+            Invariant::Input(value)
+                if let Some(Constant { kind: ConstantKind::Global(name), .. }) = func.as_constant(value) =>
+            {
+                Some(&**name)
+            }
+            Invariant::Input(value @ Value::Arg(index)) => {
+                module.variable_name(func, value).or(func.signature.params[index as usize].name.as_deref())
+            }
+            Invariant::Input(value @ Value::Inst(id)) => {
+                module.variable_name(func, value).or(func[id].name.as_deref())
+            }
             _ => None,
         };
         name.filter(|name| name.starts_with(|c: char| c.is_ascii_alphabetic()))
             .map(|name| name.replace(|c: char| !c.is_ascii_alphanumeric(), "_"))
     }
 
-    pub fn param_names(&self, func: &Function) -> Vec<String> {
+    pub fn param_names(&self, source: Source) -> Vec<String> {
         let mut names: Vec<String> = Vec::new();
         for (index, param) in self.params.iter().enumerate() {
-            let own = if let Param::Value(id) = param { self.name(func, *id) } else { None };
+            let own = if let Param::Value(id) = param { self.name(source, *id) } else { None };
             let is_free = |name: &String| {
                 !(names.contains(name)
                     || name.starts_with(['p', 'i', 'o', 'c']) && name.ends_with(|c: char| c.is_ascii_digit()))

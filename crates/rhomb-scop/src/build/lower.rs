@@ -8,14 +8,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
-use rhomb_analysis::{CallKind, LoopId, classify_call};
-use rhomb_ir::{BinaryOp, BlockId, Flags, InstId, IntPredicate, Op, Scalar, Type, Value};
-use rhomb_sets::{Aff, Region};
+use rhomb_analysis::{BlockOperation, CallKind, LoopId, classify_call, gep_offset};
+use rhomb_ir::{BinaryOp, BlockId, CastOp, Flags, InstId, IntPredicate, Op, Scalar, Type, Value};
+use rhomb_sets::{Aff, Polyhedron, Region};
 
 use super::Scope;
-use super::affine::{Cases, Evaluator};
+use super::affine::{Address, Evaluator, Requirement};
+use super::block_operations::Elements;
 use super::domains::Flow;
-use super::invariants::{alignment, operation};
+use super::invariants::{Base, alignment, operation};
 use crate::{Body, Declined, InvariantId, Node, NodeId, NodeKind, Operation};
 
 /// The weight of what may be recomputed in another step: 1 for an integer operation or load, 8 for others.
@@ -26,13 +27,29 @@ pub(super) type ScalarId = usize;
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Place {
     Memory {
-        base: InvariantId,
-        offset: Cases,
+        cases: Vec<(Polyhedron, Address)>,
         align: u64,
     },
+    /// The node's operand is the offset.
+    Indirect {
+        base: InvariantId,
+        align: u64,
+        load: InstId,
+    },
     Scalar(ScalarId),
-    /// A load with no affine address. That only matters if its value is needed as data.
+    /// A load with no known base. That only matters if its value is needed as data.
     Unknown(InstId),
+}
+
+impl Place {
+    /// The arrays in memory that this may be in.
+    pub fn arrays(&self) -> Vec<(InvariantId, bool)> {
+        match self {
+            Self::Memory { cases, .. } => cases.iter().map(|(_, address)| address.base.array()).collect(),
+            Self::Indirect { base, .. } => vec![(*base, false)],
+            Self::Scalar(_) | Self::Unknown(_) => Vec::new(),
+        }
+    }
 }
 
 pub(super) struct Step {
@@ -65,9 +82,30 @@ pub(super) fn lower<'a>(
             .iter()
             .flat_map(|&block| func.blocks[block].insts.iter().map(move |&id| (block, id)))
     };
-    let mut written = BTreeSet::new();
-    for (block, id) in insts().filter(|&(_, id)| matches!(func[id].op, Op::Store { .. })) {
-        written.insert(evaluator.address(func[id].args[1], block).ok_or(Declined::NonAffineAccess(id))?.0);
+    let (mut written, mut typed) = (BTreeSet::new(), Vec::new());
+    for (block, id) in insts() {
+        let inst = &func[id];
+        let (is_store, is_block) = (
+            matches!(inst.op, Op::Store { .. }),
+            scope.block_operation(block).is_some_and(|found| found.0 == id),
+        );
+        if is_store || is_block {
+            let cases = evaluator.address(inst.args[1], block).ok_or(Declined::NonAffineAccess(id))?;
+            written.extend(cases.iter().map(|(_, address)| address.base.array()));
+        }
+        if let Some(pointer) = inst
+            .address()
+            .filter(|_| scope.nest.blocks.iter().any(|&block| scope.block_operation(block).is_some()))
+        {
+            let size = scope
+                .source
+                .module
+                .size_of(if is_store { func.type_of(inst.args[0]) } else { inst.ty })
+                .unwrap_or(1) as i64;
+            typed.extend(
+                evaluator.address(pointer, block).into_iter().flatten().map(|(_, address)| (address, size)),
+            );
+        }
     }
     let program = Program {
         steps: Vec::new(),
@@ -85,14 +123,16 @@ pub(super) fn lower<'a>(
         edges: BTreeMap::new(),
         nodes: BTreeMap::new(),
         predicates: BTreeMap::new(),
+        exits_taken: BTreeMap::new(),
         scalars: BTreeMap::new(),
         unwritten: Vec::new(),
     };
     lowering.make_steps();
     for (step, segment) in flow.segments.iter().enumerate() {
-        for &block in &segment.blocks {
-            func.blocks[block].insts.iter().try_for_each(|&id| lowering.effect(step, block, id))?;
+        if let Some((id, operation)) = scope.block_operation(segment.blocks[0]) {
+            lowering.block_operation(step, id, operation, &typed)?;
         }
+        lowering.blocks(step, &segment.blocks, scope.loops_around(segment.blocks[0]).len())?;
     }
     let last = flow.segment_of[scope.nest.exit];
     for id in scope.nest.escaping_values(func) {
@@ -109,15 +149,18 @@ pub(super) fn lower<'a>(
 
 fn is_data(ty: Type) -> bool {
     use rhomb_ir::FloatKind::{Double, Single};
-    matches!(ty, Type::Scalar(Scalar::Int(1 | 8 | 16 | 32 | 64) | Scalar::Float(Single | Double)))
+    matches!(
+        ty,
+        Type::Scalar(Scalar::Int(1 | 8 | 16 | 32 | 64) | Scalar::Float(Single | Double) | Scalar::Ptr(0))
+    )
 }
 
 struct Lowering<'a, 'b> {
     scope: Scope<'a>,
     flow: &'b Flow,
     evaluator: &'b mut Evaluator<'a>,
-    /// The base pointers that the nest stores through.
-    written: BTreeSet<InvariantId>,
+    /// The arrays that the nest stores to.
+    written: BTreeSet<(InvariantId, bool)>,
     program: Program,
     /// A block of each step, which gives its loops. Step `k` is segment `k`; the edges' steps follow.
     sources: Vec<BlockId>,
@@ -125,6 +168,8 @@ struct Lowering<'a, 'b> {
     edges: BTreeMap<(BlockId, usize), usize>,
     nodes: BTreeMap<(usize, Value), NodeId>,
     predicates: BTreeMap<BlockId, NodeId>,
+    /// For each edge out of a finished opaque loop, whether the loop ended by it.
+    exits_taken: BTreeMap<(BlockId, BlockId), NodeId>,
     scalars: BTreeMap<InstId, ScalarId>,
     /// Values whose scalars are read, and not yet written anywhere.
     unwritten: Vec<InstId>,
@@ -174,8 +219,12 @@ impl Lowering<'_, '_> {
         self.push(step, Node::new(NodeKind::Compute(Operation::Plain(op), Flags::empty()), ty, args))
     }
 
+    fn constant(&mut self, step: usize, ty: Type, value: i64) -> NodeId {
+        self.push(step, Node::new(NodeKind::Index(Aff::from(value).into()), ty, []))
+    }
+
     fn truth(&mut self, step: usize, holds: bool) -> NodeId {
-        self.push(step, Node::new(NodeKind::Index(Aff::from(i64::from(holds)).into()), Type::BOOL, []))
+        self.constant(step, Type::BOOL, holds.into())
     }
 
     /// Lowers loads, stores and math calls where they stand. All else waits until something needs it.
@@ -200,15 +249,174 @@ impl Lowering<'_, '_> {
 
     fn place(&mut self, id: InstId, block: BlockId, ty: Type) -> Place {
         let super::Source { module, func, .. } = self.scope.source;
-        let address = func[id]
+        let cases = func[id]
             .address()
             .and_then(|pointer| self.evaluator.address(pointer, block))
             .filter(|_| ty != Type::BOOL);
-        address.map_or(Place::Unknown(id), |(base, offset)| Place::Memory {
-            base,
-            offset,
+        cases.map_or(Place::Unknown(id), |cases| Place::Memory {
+            cases,
             align: alignment(module, &func[id], ty),
         })
+    }
+
+    /// A load, which is indirect if its address is a fixed base plus data.
+    fn load(&mut self, step: usize, id: InstId, block: BlockId) -> Node<Place> {
+        let super::Source { module, func, .. } = self.scope.source;
+        let (place, ty) = (self.place(id, block, func[id].ty), func[id].ty);
+        match (matches!(place, Place::Unknown(_)) && ty != Type::BOOL)
+            .then(|| self.indirect(step, func[id].args[0], block))
+            .flatten()
+        {
+            Some((base, offset)) => Node::new(
+                NodeKind::Load(Place::Indirect { base, align: alignment(module, &func[id], ty), load: id }),
+                ty,
+                [offset],
+            ),
+            None => Node::new(NodeKind::Load(place), ty, []),
+        }
+    }
+
+    /// A pointer's base, and a node for its offset.
+    fn indirect(&mut self, step: usize, pointer: Value, block: BlockId) -> Option<(InvariantId, NodeId)> {
+        if let Some([(_, Address { base: Base { pointer, row: None }, offset })]) =
+            self.evaluator.address(pointer, block).as_deref()
+        {
+            return Some((
+                *pointer,
+                self.push(step, Node::new(NodeKind::Index(offset.clone()), Type::I64, [])),
+            ));
+        }
+        let inst = &self.scope.source.func[self.scope.inner(pointer)?.0];
+        matches!(inst.op, Op::Gep(_)).then_some(())?;
+        let (base, before) = self.indirect(step, inst.args[0], block)?;
+        let more = self.gep_offset(step, pointer.inst()?).ok()?;
+        Some((base, self.plain(step, Op::Binary(BinaryOp::Add), Type::I64, [before, more])))
+    }
+
+    /// The bytes that a `getelementptr` adds, as an `i64`.
+    fn gep_offset(&mut self, step: usize, id: InstId) -> Result<NodeId, Declined> {
+        let super::Source { module, func, .. } = self.scope.source;
+        let offset = gep_offset(module, func, &func[id]).ok_or(Declined::UnsupportedValue(id))?;
+        let mut sum = self.constant(step, Type::I64, offset.constant);
+        for (scale, value) in offset.terms {
+            let mut index = self.value(step, value)?;
+            if func.type_of(value) != Type::I64 {
+                index = self.plain(step, Op::Cast(CastOp::SExt), Type::I64, [index]);
+            }
+            let scale = self.constant(step, Type::I64, scale);
+            let bytes = self.plain(step, Op::Binary(BinaryOp::Mul), Type::I64, [index, scale]);
+            sum = self.plain(step, Op::Binary(BinaryOp::Add), Type::I64, [sum, bytes]);
+        }
+        Ok(sum)
+    }
+
+    /// Makes the step of a `memset`, `memcpy` or `memmove` a nest over its elements.
+    fn block_operation(
+        &mut self,
+        step: usize,
+        id: InstId,
+        operation: BlockOperation,
+        typed: &[(Address, i64)],
+    ) -> Result<(), Declined> {
+        let (func, block) = (self.scope.source.func, self.sources[step]);
+        let depth = self.program.steps[step].loops.len();
+        let elements = Elements::new(self.evaluator, self.scope, id, operation, typed, depth)
+            .ok_or(Declined::NonAffineAccess(id))?;
+        let ty = Type::int(8 * elements.size as u32);
+        let value = match elements.source {
+            Some(cases) => {
+                self.push(step, Node::new(NodeKind::Load(Place::Memory { cases, align: 1 }), ty, []))
+            }
+            None if let Some(byte) = func.as_int(func[id].call_args()[1]) => {
+                self.constant(step, ty, i64::from_le_bytes([byte as u8; 8]) >> (64 - 8 * elements.size))
+            }
+            None => self.value(step, func[id].call_args()[1])?,
+        };
+        self.push(
+            step,
+            Node::new(NodeKind::Store(Place::Memory { cases: elements.target, align: 1 }), ty, [value]),
+        );
+        self.evaluator
+            .requirements
+            .extend(elements.forbidden.into_iter().map(|never| (block, Requirement::Never(never))));
+        let step = &mut self.program.steps[step];
+        step.domain = step.domain.parts().iter().map(|part| part.intersect(&elements.domain)).collect();
+        step.position.extend((0..elements.depth).map(|_| 0));
+        Ok(())
+    }
+
+    /// Lowers blocks that have `depth` loops around them, or lie in opaque loops inside those.
+    fn blocks(&mut self, step: usize, mut blocks: &[BlockId], depth: usize) -> Result<(), Declined> {
+        let super::Source { func, loops, .. } = self.scope.source;
+        while let Some(&block) = blocks.first() {
+            let inner = self.scope.all_loops_around(block).get(depth).copied();
+            let own = blocks
+                .split_off(..inner.map_or(1, |inner| loops[inner].blocks.len()))
+                .expect("a loop's blocks are together");
+            match inner {
+                Some(inner) => self.opaque_loop(step, inner, own, depth + 1)?,
+                None => func.blocks[block].insts.iter().try_for_each(|&id| self.effect(step, block, id))?,
+            }
+        }
+        Ok(())
+    }
+
+    fn opaque_loop(
+        &mut self,
+        step: usize,
+        id: LoopId,
+        blocks: &[BlockId],
+        depth: usize,
+    ) -> Result<(), Declined> {
+        let super::Source { func, cfg, loops, homes, .. } = self.scope.source;
+        let (header, latch) = (loops[id].header, loops[id].latches[0]);
+        let &preheader =
+            cfg.predecessors(header).iter().find(|&&from| from != latch).ok_or(Declined::IrregularControl)?;
+        let incoming = |phi: InstId, from| {
+            func[phi].incoming(from).filter(|_| is_data(func[phi].ty)).ok_or(Declined::UnsupportedValue(phi))
+        };
+        let starts: Vec<_> =
+            func.phis(header).map(|phi| self.value(step, incoming(phi, preheader)?)).try_collect()?;
+        let guard = self.predicate(step, preheader)?;
+        let begin = self.push(step, Node { guard, ..Node::new(NodeKind::Begin, Type::BOOL, []) });
+        self.predicates.insert(header, begin);
+        for (phi, start) in func.phis(header).zip(starts) {
+            let carried = self.push(step, Node::new(NodeKind::Carried, func[phi].ty, [begin, start]));
+            self.nodes.insert((step, Value::Inst(phi)), carried);
+        }
+        self.blocks(step, blocks, depth)?;
+        let mut args = vec![begin, self.edge_taken(step, latch, header)?];
+        for phi in func.phis(header) {
+            args.extend([self.value(step, Value::Inst(phi))?, self.value(step, incoming(phi, latch)?)?]);
+        }
+        let uses = func
+            .all_insts()
+            .filter(|&(block, user)| !loops.contains(id, block) && !func[user].is_debug())
+            .flat_map(|(_, user)| &func[user].args);
+        let escaping = uses
+            .copied()
+            .filter(|value| {
+                value.inst().and_then(|def| homes[def]).is_some_and(|home| loops.contains(id, home))
+            })
+            .sorted()
+            .dedup();
+        let values: Vec<_> =
+            escaping.map(|value| Ok::<_, Declined>((value, self.value(step, value)?))).try_collect()?;
+        let exits: Vec<_> = loops
+            .exits(func, id)
+            .into_iter()
+            .map(|(from, to)| Ok::<_, Declined>(((from, to), self.edge_taken(step, from, to)?)))
+            .try_collect()?;
+        let repeat = self.push(step, Node::new(NodeKind::Repeat, Type::BOOL, args));
+        for (value, node) in values {
+            let last = self.push(step, Node::new(NodeKind::Final, func.type_of(value), [repeat, node]));
+            self.nodes.insert((step, value), last);
+        }
+        for (edge, node) in exits {
+            let last = self.push(step, Node::new(NodeKind::Final, Type::BOOL, [repeat, node]));
+            self.exits_taken.insert(edge, last);
+        }
+        Ok(())
     }
 
     /// The condition under which a block of the step's own segment runs; `None` if it always does.
@@ -226,6 +434,9 @@ impl Lowering<'_, '_> {
 
     fn edge_taken(&mut self, step: usize, from: BlockId, to: BlockId) -> Result<NodeId, Declined> {
         let func = self.scope.source.func;
+        if let Some(&taken) = self.exits_taken.get(&(from, to)) {
+            return Ok(taken);
+        }
         let branch = &func[func.terminator(from)];
         let mut taken =
             self.truth(step, (branch.op == Op::Switch || branch.args.is_empty()) && branch.labels[0] == to);
@@ -322,7 +533,11 @@ impl Lowering<'_, '_> {
         }
         let (mut node, needs_guard) = match operation(module, func, inst) {
             _ if inst.op == Op::Phi => return self.merged(step, id, home, step),
-            None => (Node::new(NodeKind::Load(self.place(id, home, inst.ty)), inst.ty, []), true),
+            None => (self.load(step, id, home), true),
+            Some((Operation::Plain(Op::Gep(_)), &[pointer, ..])) => {
+                let args = [self.value(step, pointer)?, self.gep_offset(step, id)?];
+                return Ok(self.plain(step, Op::Gep(Type::I8), inst.ty, args));
+            }
             Some((_, args)) if !args.iter().all(|&arg| is_data(func.type_of(arg))) => {
                 return Err(Declined::UnsupportedValue(id));
             }
@@ -357,7 +572,7 @@ impl Lowering<'_, '_> {
             }
             None if inst.op == Op::Phi => self.evaluator.index(value, home).is_some(),
             None => {
-                matches!(self.place(id, home, inst.ty), Place::Memory { base, .. } if !self.written.contains(&base))
+                matches!(self.place(id, home, inst.ty), place @ Place::Memory { .. } if place.arrays().iter().all(|array| !self.written.contains(array)))
             }
         }
     }

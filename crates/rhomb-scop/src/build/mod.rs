@@ -1,8 +1,12 @@
 //! The model builder: a series of stages, each of which returns finished parts.
 
 mod affine;
+mod block_operations;
 mod checks;
+mod context;
 mod domains;
+mod footprints;
+mod indirect;
 mod invariants;
 mod lower;
 mod scalars;
@@ -11,11 +15,11 @@ mod statements;
 
 use cranelift_entity::SecondaryMap;
 use itertools::Itertools;
-use rhomb_analysis::{CallKind, LoopId, Loops, classify_call};
-use rhomb_ir::{BlockId, Cfg, Function, InstId, Module, Op, Value};
+use rhomb_analysis::{BlockOperation, CallKind, LoopId, Loops, classify_call};
+use rhomb_ir::{BlockId, Cfg, Dominators, Function, Inst, InstId, Module, Op, Value};
 use rhomb_sets::Budget;
 
-use crate::{Declined, Nest, Scop};
+use crate::{Declined, Nest, Options, Scop};
 
 const MAX_DEPTH: usize = 10;
 const MAX_INSTRUCTIONS: usize = 4000;
@@ -28,6 +32,7 @@ pub(crate) struct Source<'a> {
     pub module: &'a Module,
     pub func: &'a Function,
     pub cfg: &'a Cfg,
+    pub dominators: &'a Dominators,
     pub loops: &'a Loops,
     pub homes: &'a SecondaryMap<InstId, Option<BlockId>>,
 }
@@ -37,12 +42,14 @@ pub(crate) struct Source<'a> {
 struct Scope<'a> {
     source: Source<'a>,
     nest: &'a Nest,
-    root: LoopId,
+    members: &'a SecondaryMap<BlockId, bool>,
+    /// Loops that depend on data. They and the loops in them run inside one statement, and have no iterators.
+    opaque: &'a [LoopId],
 }
 
 impl<'a> Scope<'a> {
     fn contains(&self, block: BlockId) -> bool {
-        block == self.nest.exit || block == self.nest.entry || self.source.loops.contains(self.root, block)
+        self.members[block]
     }
 
     /// The instruction and its block, if `value` is computed inside the nest.
@@ -53,44 +60,89 @@ impl<'a> Scope<'a> {
             .map(|block| (id, block))
     }
 
-    /// The nest's loops around `block`, outermost first.
-    fn loops_around(&self, block: BlockId) -> Vec<LoopId> {
-        let loops = self.source.loops;
-        let mut around = loops
+    /// The instruction of a value from before the nest, if its operands may be used too. An earlier loop may
+    /// itself be replaced, and then hands on only the values that were in use after it.
+    fn settled(&self, value: Value) -> Option<&'a Inst> {
+        let (id, loops) = (value.inst()?, self.source.loops);
+        loops
+            .innermost(self.source.homes[id]?)
+            .is_none_or(|own| loops.contains(own, self.nest.entry))
+            .then(|| &self.source.func[id])
+    }
+
+    /// All the nest's loops around `block`, outermost first.
+    fn all_loops_around(&self, block: BlockId) -> Vec<LoopId> {
+        let mut around = self
+            .source
+            .loops
             .around(block)
-            .take_while(|&id| loops[id].depth >= loops[self.root].depth && loops.contains(self.root, block))
+            .take_while(|&id| self.contains(self.source.loops[id].header))
             .collect_vec();
         around.reverse();
         around
     }
 
+    /// The loops around `block` that have iterators, outermost first.
+    fn loops_around(&self, block: BlockId) -> Vec<LoopId> {
+        self.all_loops_around(block).into_iter().take_while(|id| !self.opaque.contains(id)).collect()
+    }
+
     /// The index of the iterator of one of the nest's loops.
     fn depth(&self, id: LoopId) -> usize {
-        self.source.loops[id].depth - self.source.loops[self.root].depth
+        self.all_loops_around(self.source.loops[id].header).len() - 1
+    }
+
+    /// The `memset`, `memcpy` or `memmove` that a block holds.
+    fn block_operation(&self, block: BlockId) -> Option<(InstId, BlockOperation)> {
+        let Source { module, func, .. } = self.source;
+        func.blocks[block].insts.iter().find_map(|&id| match classify_call(module, func, &func[id]) {
+            CallKind::Block(operation) => Some((id, operation)),
+            _ => None,
+        })
     }
 }
 
-pub(crate) fn build(source: &Source, nest: &Nest, budget: &Budget) -> Result<Scop, Declined> {
-    let root = source.loops.headed_by(nest.blocks[1]).expect("a nest's entry leads to its header");
-    let scope = Scope { source: *source, nest, root };
-    screen(scope)?;
-    let mut evaluator = affine::Evaluator::new(scope);
-    let flow = domains::build(scope, &mut evaluator, budget)?;
-    let mut program = lower::lower(scope, &flow, &mut evaluator)?;
-    let scalars = scalars::assign(&mut program);
-    let drafts = statements::split(&program, budget)?;
-    if drafts.len() > MAX_STATEMENTS {
-        return Err(Declined::TooMany("statements"));
+pub(crate) fn build(
+    source: &Source,
+    nest: &Nest,
+    options: &Options,
+    budget: &Budget,
+) -> Result<Scop, Declined> {
+    let mut members = SecondaryMap::new();
+    nest.blocks.iter().for_each(|&block| members[block] = true);
+    screen(Scope { source: *source, nest, members: &members, opaque: &[] })?;
+    let mut opaque = Vec::new();
+    loop {
+        let scope = Scope { source: *source, nest, members: &members, opaque: &opaque };
+        let mut evaluator = affine::Evaluator::new(scope);
+        match domains::build(scope, &mut evaluator, budget) {
+            Ok(flow) => return model(scope, &flow, evaluator, options, budget),
+            Err(domains::Obstacle::Declined(declined)) => return Err(declined),
+            Err(domains::Obstacle::DataDependentLoop(id)) => opaque.push(id),
+        }
     }
-    let (arrays, statements, results) =
+}
+
+fn model<'a>(
+    scope: Scope<'a>,
+    flow: &domains::Flow,
+    mut evaluator: affine::Evaluator<'a>,
+    options: &Options,
+    budget: &Budget,
+) -> Result<Scop, Declined> {
+    let mut program = lower::lower(scope, flow, &mut evaluator)?;
+    let scalars = scalars::assign(&mut program);
+    let context = context::gather(scope, &mut evaluator, options.context.as_ref(), budget)?;
+    let drafts = statements::split(&program, &context, options.granularity, budget)?;
+    let (mut arrays, statements, results) =
         shapes::recover(scope, &drafts, &scalars, &mut evaluator.table, budget)?;
-    let assumptions = checks::gather(scope, &flow, &mut evaluator, &arrays, &statements, budget)?;
-    let param_names = evaluator.table.param_names(source.func);
+    let assumptions = checks::gather(scope, flow, &evaluator, &context, &mut arrays, &statements, budget)?;
+    let param_names = evaluator.table.param_names(scope.source);
     let (invariants, params) = evaluator.table.finish();
     if params.len() > MAX_PARAMS {
         return Err(Declined::TooMany("sizes and offsets"));
     }
-    Ok(Scop { invariants, params, param_names, arrays, statements, assumptions, results })
+    Ok(Scop { invariants, params, param_names, context, arrays, statements, assumptions, results })
 }
 
 /// Declines what no later stage could model, before any work on sets.

@@ -9,16 +9,18 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use cranelift_entity::PrimaryMap;
 use itertools::Itertools;
+use rhomb_analysis::Recurrence;
 use rhomb_ir::InstId;
 use rhomb_schedule::vars;
 use rhomb_sets::{Aff, Budget, Constraint, Int, Polyhedron, Var};
 
 use super::Scope;
+use super::affine::Address;
 use super::invariants::Table;
 use super::lower::Place;
 use super::scalars::Scalars;
 use super::statements::Draft;
-use crate::polynomial::Monomial;
+use crate::polynomial::{Monomial, quotient_of};
 use crate::{
     Access, Array, ArrayId, Body, Declined, InvariantId, Node, NodeKind, Param, Polynomial, Statement,
     Storage, Stride,
@@ -32,7 +34,7 @@ struct Use<'a> {
     /// The statement and the node.
     site: (usize, usize),
     domain: &'a Polyhedron,
-    offset: &'a Polynomial,
+    address: &'a Address,
     size: i64,
     writes: bool,
 }
@@ -46,30 +48,67 @@ pub(super) fn recover(
     table: &mut Table,
     budget: &Budget,
 ) -> Result<Model, Declined> {
-    let mut by_base = BTreeMap::<InvariantId, Vec<Use>>::new();
+    let mut by_base = BTreeMap::<(InvariantId, bool), Vec<Use>>::new();
+    let mut indirect = Vec::new();
     for (index, draft) in drafts.iter().enumerate() {
-        for (id, node) in draft.body.nodes.iter().enumerate() {
-            if let Some(Place::Memory { base, offset, .. }) = node.place() {
-                let (offset, size) =
-                    (&offset.0[0].1, scope.source.module.size_of(node.ty).expect("data has a size") as i64);
-                by_base.entry(*base).or_default().push(Use {
-                    site: (index, id),
-                    domain: &draft.domain,
-                    offset,
-                    size,
-                    writes: node.is_store(),
-                });
+        let nodes = &draft.body.nodes;
+        for (id, node) in nodes.iter().enumerate() {
+            match node.place() {
+                Some(Place::Memory { cases, .. }) => {
+                    let (address, size) =
+                        (&cases[0].1, scope.source.module.size_of(node.ty).expect("data has a size") as i64);
+                    // The check of row pointers reads each one that the domain allows.
+                    let reads_row = |other: &Node<Place>| {
+                        other.guard.is_none()
+                            && matches!(other.place(), Some(Place::Memory { cases, .. }) if cases[0].1.base == address.base)
+                    };
+                    if address.base.row.is_some() && !nodes.iter().any(reads_row) {
+                        return Err(Declined::GuardedInvariant);
+                    }
+                    by_base.entry(address.base.array()).or_default().push(Use {
+                        site: (index, id),
+                        domain: &draft.domain,
+                        address,
+                        size,
+                        writes: node.is_store(),
+                    });
+                }
+                Some(&Place::Indirect { base, load, .. }) => indirect.push(((index, id), base, load)),
+                _ => {}
             }
         }
     }
     let (mut arrays, mut subscripts) = (PrimaryMap::<ArrayId, Array>::new(), BTreeMap::new());
-    for (base, uses) in by_base {
-        let (strides, lists) = shape(&uses, table, budget)?;
+    let mut add_array = |table: &Table, base, strides, row_pointers| {
+        let name =
+            table.name(scope.source, base).filter(|name| arrays.values().all(|other| other.name != *name));
+        arrays.push(Array {
+            name: name.unwrap_or_else(|| format!("Array{}", arrays.len())),
+            storage: Storage::Memory { base, strides, row_pointers },
+        })
+    };
+    for (&(base, row_pointers), uses) in &by_base {
+        let (mut strides, mut lists) = shape(uses, table, budget)?;
+        let rows =
+            uses.iter().filter_map(|one| one.address.base.row.as_ref()?.as_affine(|_| None)).collect_vec();
+        if row_pointers {
+            let pitch = rows.iter().fold(Int::ZERO, |gcd, row| gcd.gcd(&row.content()).gcd(row.constant()));
+            strides.insert(
+                0,
+                Stride::constant(pitch.to_i64().filter(|&pitch| pitch > 0).ok_or(Declined::NeverValid)?),
+            );
+            lists.iter_mut().zip(rows).for_each(|(list, row)| list.insert(0, row.floor_div(&pitch)));
+        }
         let unit = strides.last().expect("there is an innermost dimension").bytes;
-        let name = table.name(scope.source.func, base).unwrap_or_else(|| format!("Array{}", arrays.len()));
-        let array = arrays.push(Array { name, storage: Storage::Memory { base, strides } });
+        let array = add_array(table, base, strides, row_pointers);
         subscripts
             .extend(uses.iter().zip(lists).map(|(one, list)| (one.site, (array, list, one.size / unit))));
+    }
+    for (site, base, load) in indirect {
+        if by_base.get(&(base, false)).is_some_and(|uses| uses.iter().any(|one| one.writes)) {
+            return Err(Declined::NonAffineAccess(load));
+        }
+        subscripts.insert(site, (add_array(table, base, Vec::new(), false), Vec::new(), 1));
     }
     let mut temporary =
         |ty| arrays.push(Array { name: format!("Scalar{}", arrays.len()), storage: Storage::Temporary(ty) });
@@ -86,7 +125,7 @@ pub(super) fn recover(
                     align: 1,
                 }
             }
-            Place::Memory { align, .. } => {
+            Place::Memory { align, .. } | Place::Indirect { align, .. } => {
                 let (array, subscripts, extent) = subscripts[&(index, id)].clone();
                 Access { array, subscripts, extent, align }
             }
@@ -98,12 +137,27 @@ pub(super) fn recover(
                 NodeKind::Store(place) => NodeKind::Store(access(id, &place)),
                 NodeKind::Invariant(id) => NodeKind::Invariant(id),
                 NodeKind::Index(index) => NodeKind::Index(index),
+                NodeKind::Begin => NodeKind::Begin,
+                NodeKind::Carried => NodeKind::Carried,
+                NodeKind::Repeat => NodeKind::Repeat,
+                NodeKind::Final => NodeKind::Final,
                 NodeKind::Compute(operation, flags) => NodeKind::Compute(operation, flags),
             };
             Node { kind, ty: node.ty, args: node.args.clone(), guard: node.guard }
         };
         let body = Body { nodes: draft.body.nodes.iter().enumerate().map(node).collect() };
-        Statement { domain: draft.domain.clone(), position: draft.position.clone(), body }
+        let super::Source { module, func, loops, .. } = scope.source;
+        let counter = |depth: usize| {
+            let mut counters = func.phis(loops[*draft.loops.get(depth)?].header).filter(|&phi| {
+                Recurrence::of(module, func, loops, phi, draft.loops[depth])
+                    .is_some_and(|found| found.step.terms.is_empty())
+            });
+            counters.find_map(|phi| module.variable_name(func, rhomb_ir::Value::Inst(phi)))
+        };
+        let iterators = (0..draft.position.len() - 1)
+            .map(|depth| counter(depth).map_or_else(|| format!("i{depth}"), str::to_owned))
+            .collect();
+        Statement { domain: draft.domain.clone(), position: draft.position.clone(), iterators, body }
     };
     let results = scalars.results.iter().map(|&(id, scalar)| (id, temporaries[&scalar].0)).collect();
     Ok((arrays, drafts.iter().enumerate().map(statement).collect(), results))
@@ -111,14 +165,17 @@ pub(super) fn recover(
 
 /// The strides, outermost first, and the subscripts of each use.
 fn shape(uses: &[Use], table: &mut Table, budget: &Budget) -> Result<(Vec<Stride>, Vec<Vec<Aff>>), Declined> {
-    let varying =
-        uses.iter().flat_map(|one| one.offset.terms()).filter(|(_, factor)| factor.as_constant().is_none());
+    let varying = uses
+        .iter()
+        .flat_map(|one| one.address.offset.terms())
+        .filter(|(_, factor)| factor.as_constant().is_none());
     // Longer products are outer dimensions. Among equals, so is the one that an outer iterator moves along.
     let innermost_iterator = |factor: &Aff| {
         let mut used = BTreeSet::new();
         factor.collect_vars(&mut used);
         used.pop_last()
     };
+    let varying = varying.filter(|(monomial, _)| !monomial.is_empty());
     let ranked = varying.map(|(monomial, factor)| {
         (std::cmp::Reverse(monomial.len()), innermost_iterator(factor), monomial.to_vec())
     });
@@ -128,7 +185,7 @@ fn shape(uses: &[Use], table: &mut Table, budget: &Budget) -> Result<(Vec<Stride
             monomials.push(monomial);
         }
     }
-    let factors = uses.iter().map(|one| distribute(one.offset, &monomials, table)).collect_vec();
+    let factors = uses.iter().map(|one| distribute(&one.address.offset, &monomials, table)).collect_vec();
     let written = uses.iter().any(|one| one.writes);
     let (mut strides, mut subscripts) = (Vec::new(), vec![Vec::new(); uses.len()]);
     for (k, monomial) in monomials.iter().enumerate() {
@@ -156,17 +213,10 @@ fn shape(uses: &[Use], table: &mut Table, budget: &Budget) -> Result<(Vec<Stride
 fn distribute(offset: &Polynomial, monomials: &[Monomial], table: &mut Table) -> Vec<Aff> {
     let mut factors = vec![Aff::ZERO; monomials.len()];
     for (product, factor) in offset.terms() {
-        let quotient = |stride: &Monomial| {
-            let mut rest = product.to_vec();
-            stride.iter().try_for_each(|var| {
-                rest.iter().position(|other| other == var).map(|at| _ = rest.remove(at))
-            })?;
-            Some(rest)
-        };
         let (k, rest): (usize, Vec<Var>) = monomials
             .iter()
             .enumerate()
-            .find_map(|(k, stride)| Some((k, quotient(stride)?)))
+            .find_map(|(k, stride)| Some((k, quotient_of(product, stride)?)))
             .expect("1 divides all");
         factors[k] = &factors[k]
             + match rest[..] {
@@ -195,36 +245,39 @@ fn scales(factors: &[&Aff], element: Option<Int>, may_split: bool) -> Vec<Int> {
             _ => classes.push(vec![size]),
         }
     }
-    let mut scales = classes
-        .iter()
+    // A class holds multiples of a row's length, and sizes near it where an iterator walks a diagonal. Then the
+    // most used size is taken for the row's.
+    let all = factors.iter().flat_map(|factor| sizes(factor)).collect_vec();
+    let row = |(below, class): (&Vec<Int>, &Vec<Int>)| {
+        let gcd = class.iter().fold(Int::ZERO, |gcd, size| gcd.gcd(size));
+        let most_used =
+            class.iter().rev().max_by_key(|&size| all.iter().filter(|&other| other == size).count());
+        most_used.filter(|_| below.iter().any(|small| *small >= gcd)).cloned().unwrap_or(gcd)
+    };
+    let constants = factors.iter().map(|factor| factor.constant());
+    let unit = classes.iter().flatten().chain(constants).fold(Int::ZERO, |gcd, size| gcd.gcd(size));
+    [unit]
+        .into_iter()
+        .chain(classes.iter().tuple_windows().map(row))
+        .collect_vec()
+        .into_iter()
         .rev()
-        .map(|class| class.iter().fold(Int::ZERO, |gcd, size| gcd.gcd(size)))
-        .collect_vec();
-    // What the outer scales leave of any term must be a multiple of the last one.
-    if let Some((last, outer)) = scales.split_last_mut() {
-        *last = outer
-            .iter()
-            .chain(factors.iter().map(|factor| factor.constant()))
-            .fold(last.clone(), |gcd, size| gcd.gcd(size));
-    }
-    scales
+        .collect()
 }
 
-/// Subscripts whose sum, weighted by `scales`, is `factor`. A constant goes to the nearest row.
+/// Subscripts whose sum, weighted by `scales`, is `factor`. Each term goes to the nearest row.
 fn split_factor(factor: &Aff, scales: &[Int]) -> Vec<Aff> {
     let mut rest = factor.clone();
-    let subscript = |(k, scale): (usize, &Int)| {
-        let is_last = k + 1 == scales.len();
-        let terms = rest.terms().iter().filter(|(_, coefficient)| coefficient.gcd(scale) == *scale);
-        let rounding = if is_last { Int::ZERO } else { scale.div_floor(&2.into()) };
+    let subscript = |scale: &Int| {
+        let nearest = |int: &Int| (int + &(scale - &Int::ONE).div_floor(&2.into())).div_floor(scale);
         let subscript = Aff::new(
-            terms.map(|(term, c)| (term.clone(), c.div_floor(scale))),
-            (rest.constant() + &rounding).div_floor(scale),
+            rest.terms().iter().map(|(term, c)| (term.clone(), nearest(c))),
+            nearest(rest.constant()),
         );
         rest = &rest - &subscript * scale;
         subscript
     };
-    scales.iter().enumerate().map(subscript).collect()
+    scales.iter().map(subscript).collect()
 }
 
 /// Moves a whole row between neighbouring subscripts where that provably puts the inner one in its row:

@@ -8,32 +8,39 @@ use itertools::Itertools;
 use rhomb_sets::{Budget, Polyhedron};
 
 use super::MAX_STATEMENTS;
-use super::affine::Cases;
 use super::lower::{Place, Program, Step};
-use crate::{Body, Declined, Node, NodeId, NodeKind};
+use crate::{Body, Declined, Granularity, Node, NodeId, NodeKind};
 
 /// A statement whose accesses each have one case, and no array shape yet.
+#[derive(Clone)]
 pub(super) struct Draft {
+    pub loops: Vec<rhomb_analysis::LoopId>,
     pub domain: Polyhedron,
     pub position: Vec<u32>,
     pub body: Body<Place>,
 }
 
 /// The statements in source order.
-pub(super) fn split(program: &Program, budget: &Budget) -> Result<Vec<Draft>, Declined> {
+pub(super) fn split(
+    program: &Program,
+    context: &Polyhedron,
+    granularity: Granularity,
+    budget: &Budget,
+) -> Result<Vec<Draft>, Declined> {
     let mut drafts = Vec::new();
     for step in program.steps.iter().sorted_by_key(|step| &step.position) {
         let body = with_scalars(step);
         if body.effects().next().is_none() {
             continue;
         }
-        let parts = step.domain.disjoint(budget)?;
-        for (index, effects) in groups(&body).into_iter().enumerate() {
+        let parts = step.domain.intersect(&context.clone().into(), budget)?.disjoint(budget)?;
+        for (index, effects) in groups(&body, granularity).into_iter().enumerate() {
             let mut position = step.position.iter().map(|rank| rank * MAX_STATEMENTS as u32).collect_vec();
             *position.last_mut().expect("a position is never empty") += index as u32;
             for domain in parts.parts() {
                 expand_cases(
                     Draft {
+                        loops: step.loops.clone(),
                         domain: domain.clone(),
                         position: position.clone(),
                         body: body.slice(effects.clone()),
@@ -61,14 +68,13 @@ fn with_scalars(step: &Step) -> Body<Place> {
 }
 
 fn same_array(a: &Node<Place>, b: &Node<Place>) -> bool {
-    match (a.place(), b.place()) {
-        (Some(Place::Memory { base: a, .. }), Some(Place::Memory { base: b, .. })) => a == b,
-        (a, b) => a.is_some() && a == b,
-    }
+    a.place()
+        .zip(b.place())
+        .is_some_and(|(a, b)| a == b || a.arrays().iter().any(|array| b.arrays().contains(array)))
 }
 
 /// Runs of consecutive effects that form one statement.
-fn groups(body: &Body<Place>) -> Vec<Vec<NodeId>> {
+fn groups(body: &Body<Place>, granularity: Granularity) -> Vec<Vec<NodeId>> {
     let effects = body.effects().collect_vec();
     let needs = effects.iter().map(|&effect| body.needed_by([effect])).collect_vec();
     let mut from_memory = Vec::new();
@@ -80,10 +86,18 @@ fn groups(body: &Body<Place>) -> Vec<Vec<NodeId>> {
         let overwrites =
             (0..effects[earlier]).any(|id| needs[later][id] && same_array(&body.nodes[id], store));
         let shared = (0..=effects[earlier]).filter(|&id| needs[earlier][id] && needs[later][id]);
-        let work = shared.filter_map(|id| {
-            body.nodes[id].operation().map(|op| if op.is_slow() { 2 } else { usize::from(from_memory[id]) })
-        });
-        overwrites || work.sum::<usize>() >= 2
+        let weight = |id: NodeId| match &body.nodes[id].kind {
+            NodeKind::Begin => 2,
+            NodeKind::Compute(operation, _) if operation.is_slow() => 2,
+            NodeKind::Load(_) => usize::from(granularity == Granularity::IndependentScalars),
+            _ => usize::from(from_memory[id]),
+        };
+        let enough = match granularity {
+            Granularity::Block => 0,
+            Granularity::IndependentScalars => 1,
+            Granularity::Store => 2,
+        };
+        overwrites || shared.map(weight).sum::<usize>() >= enough
     };
     let mut starts: Vec<usize> = Vec::new();
     for later in 0..effects.len() {
@@ -104,20 +118,16 @@ fn expand_cases(mut draft: Draft, drafts: &mut Vec<Draft>, budget: &Budget) -> R
     for id in 0..draft.body.nodes.len() {
         let cases = match draft.body.nodes[id].place() {
             Some(&Place::Unknown(load)) => return Err(Declined::NonAffineAccess(load)),
-            Some(Place::Memory { offset, .. }) if offset.single().is_none() => offset.0.clone(),
+            Some(Place::Memory { cases, .. }) if cases.len() != 1 => cases.clone(),
             _ => continue,
         };
         for (when, value) in cases {
-            if let Some(Place::Memory { offset, .. }) = draft.body.nodes[id].place_mut() {
-                *offset = Cases(vec![(Polyhedron::universe(), value)]);
+            if let Some(Place::Memory { cases, .. }) = draft.body.nodes[id].place_mut() {
+                *cases = vec![(Polyhedron::universe(), value)];
             }
             let domain = draft.domain.intersect(&when).without_redundancy(budget)?;
             if !domain.is_plainly_empty() {
-                expand_cases(
-                    Draft { domain, position: draft.position.clone(), body: draft.body.clone() },
-                    drafts,
-                    budget,
-                )?;
+                expand_cases(Draft { domain, ..draft.clone() }, drafts, budget)?;
             }
         }
         return Ok(());

@@ -50,6 +50,23 @@ impl Job {
         self.words.get(1).is_some_and(|mode| mode.starts_with("-cc1"))
     }
 
+    pub fn is_link(&self) -> bool {
+        !self.is_clang() && self.words.iter().any(|word| word == "-lc")
+    }
+
+    /// The same link, with GCC's OpenMP runtime unless it has one already.
+    pub fn with_openmp(&self) -> Self {
+        let mut words = self.words.clone();
+        if let Some(position) = words
+            .iter()
+            .position(|word| word == "-lc")
+            .filter(|_| !words.iter().any(|word| word == "-lomp" || word == "-liomp5"))
+        {
+            words.insert(position, "-lgomp".to_owned());
+        }
+        Self { words }
+    }
+
     pub fn input(&self) -> &str {
         &self.words[self.words.len() - 1]
     }
@@ -104,14 +121,15 @@ impl Job {
         self.words[position] = value.to_owned();
     }
 
-    /// Stops at the front end's IR, and writes that to `ir`.
-    pub fn front_half(&self, ir: &Path) -> Self {
+    /// Stops at the front end's IR, and writes that to `ir`. With `named`, its values keep their source names.
+    pub fn front_half(&self, ir: &Path, named: bool) -> Self {
         let mut half = self.without(BACK_ONLY).without(&ACTIONS.map(|action| (action, 0)));
         half.words.retain(|word| {
             !word.starts_with("-flto=")
                 && !word.starts_with("-fthin-link-bitcode")
                 && word != "-ffat-lto-objects"
         });
+        half.words.retain(|word| !named || word != "-discard-value-names");
         half.words.splice(2..2, ["-emit-llvm", "-disable-llvm-passes"].map(String::from));
         half.set("-o", &ir.to_string_lossy());
         half

@@ -20,8 +20,8 @@ use rhomb_ir::Module;
 pub use self::clang::{Clang, Language};
 use self::job::Job;
 use crate::cli::Options;
-use crate::files;
 use crate::pipeline::{self, Fate};
+use crate::{files, polly};
 
 pub struct Built {
     pub status: u8,
@@ -31,20 +31,23 @@ pub struct Built {
 
 pub fn main(language: Language, args: &[OsString]) -> Result<ExitCode> {
     let own = |arg: &OsString| Some(format!("--{}", arg.to_str()?.strip_prefix("--rhomb-")?));
-    let options = Options::parse(args.iter().filter_map(own)).map_err(|error| {
-        let cause = error
-            .to_string()
-            .lines()
-            .next()
-            .unwrap_or_default()
-            .trim_start_matches("error: ")
-            .replace("'--", "'--rhomb-");
-        anyhow!(
-            "{cause}; Rhomb's own options are --rhomb-all, --rhomb-caches=L1,L2,L3 and --rhomb-max-nests=N"
-        )
-    })?;
-    let args = args.iter().filter(|arg| own(arg).is_none()).cloned().collect_vec();
-    Ok(compile(&Clang::find(language)?, &args, &options)?.status.into())
+    let mut for_clang = args.iter().filter(|arg| own(arg).is_none()).cloned().collect_vec();
+    let (from_polly, ignored) = polly::extract(&mut for_clang);
+    if !ignored.is_empty() {
+        eprintln!("rhomb: note: these flags of Polly's are ignored: {}", ignored.join(", "));
+    }
+    let options =
+        Options::parse(from_polly.into_iter().chain(args.iter().filter_map(own))).map_err(|error| {
+            let cause = error
+                .to_string()
+                .lines()
+                .next()
+                .unwrap_or_default()
+                .trim_start_matches("error: ")
+                .replace("'--", "'--rhomb-");
+            anyhow!("{cause}; `rhomb opt --help` lists the options, which are spelt --rhomb-NAME=VALUE here")
+        })?;
+    Ok(compile(&Clang::find(language)?, &for_clang, &options)?.status.into())
 }
 
 fn code(status: ExitStatus) -> u8 {
@@ -54,10 +57,9 @@ fn code(status: ExitStatus) -> u8 {
 /// Does what `clang ARGS` does, with Rhomb between the front end and the optimiser.
 pub fn compile(clang: &Clang, args: &[OsString], options: &Options) -> Result<Built> {
     let folder = tempfile::tempdir()?;
-    let Some(listing) = clang
-        .list_jobs(args, folder.path())?
-        .filter(|listing| listing.jobs.iter().any(Job::is_optimizing_compile))
-    else {
+    let Some(listing) = clang.list_jobs(args, folder.path())?.filter(|listing| {
+        listing.jobs.iter().any(|job| job.is_optimizing_compile() || (options.parallel && job.is_link()))
+    }) else {
         return Ok(Built { status: code(clang.run(args)?), transformed: 0 });
     };
     std::io::stderr().write_all(listing.messages.as_bytes())?;
@@ -70,7 +72,11 @@ pub fn compile(clang: &Clang, args: &[OsString], options: &Options) -> Result<Bu
                 compile_in_halves(job, &folder.path().join("raw.ll"), options, &mut built.transformed)?
             }
             _ => {
-                let status = code(job.run()?);
+                let status = code(if options.parallel && job.is_link() {
+                    job.with_openmp().run()?
+                } else {
+                    job.run()?
+                });
                 if status != 0 && !job.is_clang() {
                     eprintln!(
                         "rhomb: error: {} failed with exit code {status} (use -v to see the command)",
@@ -89,7 +95,12 @@ pub fn compile(clang: &Clang, args: &[OsString], options: &Options) -> Result<Bu
 }
 
 fn compile_in_halves(job: &Job, ir: &Path, options: &Options, transformed: &mut usize) -> Result<u8> {
-    let status = job.front_half(ir).run()?;
+    let status = job
+        .front_half(
+            ir,
+            options.context.is_some() || options.export_jscop.is_some() || options.import_jscop.is_some(),
+        )
+        .run()?;
     if !status.success() {
         return Ok(code(status));
     }
@@ -97,7 +108,7 @@ fn compile_in_halves(job: &Job, ir: &Path, options: &Options, transformed: &mut 
     match files::read(ir) {
         Err(error) => eprintln!("rhomb: warning: {} is compiled without Rhomb: {error:#}", job.input()),
         Ok(module) => {
-            let outcome = pipeline::optimize(&module, options);
+            let outcome = pipeline::optimize(&module, options)?;
             *transformed += outcome
                 .reports
                 .iter()

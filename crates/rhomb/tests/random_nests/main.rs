@@ -20,7 +20,10 @@ fn random_nests_compute_what_unoptimised_code_does() {
         let flags = ["-O1", "-w", "-ffp-contract=off", sets[seed as usize % sets.len()]];
         let expected = output_of(clang(), &source, &["-O0", "-w", "-ffp-contract=off"], &[]);
         let mut compiler = rhomb();
-        compiler.args(["cc", "--rhomb-all"]).args((seed % 4 != 0).then_some(TINY_CACHES));
+        compiler
+            .args(["cc", "--rhomb-all"])
+            .args((seed % 4 != 0).then_some(TINY_CACHES))
+            .args((seed % 7 < 2).then_some("--rhomb-parallel"));
         // Every fifth program goes through LLVM's optimiser first, as IR from other front ends has.
         let actual = if seed % 5 == 4 {
             let ir = source.with_extension("ll");

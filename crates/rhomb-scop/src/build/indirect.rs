@@ -1,0 +1,155 @@
+//! Bounding the memory that indirect loads such as `table[index[i]]` read, so that it can be checked against
+//! what the nest writes.
+//!
+//! In order of preference: the base cannot alias any written array; it is an object of known size; a dry run
+//! of the index computation finds the offsets; or the index is so narrow that its type bounds them.
+
+use cranelift_entity::PrimaryMap;
+use itertools::Itertools;
+use rhomb_ir::{BinaryOp, CastOp, Flags, Op, Type};
+use rhomb_schedule::{AccessKind, vars};
+use rhomb_sets::Constraint;
+
+use super::Scope;
+use super::footprints::{are_distinct, bytes, object_size};
+use super::invariants::Table;
+use crate::{
+    Access, Array, ArrayId, Body, Declined, Footprint, Inspection, Invariant, Node, NodeId, NodeKind,
+    Operation, Statement, Storage,
+};
+
+/// A range of offsets that is wider than this would overlap other arrays too often.
+const MAX_RANGE: i128 = 1 << 20;
+
+type Inspections = (Vec<Inspection>, Option<[ArrayId; 2]>);
+
+pub(super) fn bound_loads(
+    scope: Scope,
+    table: &Table,
+    arrays: &mut PrimaryMap<ArrayId, Array>,
+    statements: &[Statement],
+    footprints: &mut Vec<Footprint>,
+) -> Result<Inspections, Declined> {
+    let (mut inspections, mut offset_range) = (Vec::new(), None);
+    let written = statements
+        .iter()
+        .flat_map(Statement::accesses)
+        .filter(|(kind, _)| *kind != AccessKind::Read)
+        .map(|(_, access)| access.array)
+        .collect_vec();
+    for statement in statements {
+        for (id, node) in statement.body.nodes.iter().enumerate().filter(|(_, node)| node.is_indirect()) {
+            let Some(&Storage::Memory { base, .. }) =
+                node.place().map(|access| &arrays[access.array].storage)
+            else {
+                continue;
+            };
+            let size = scope.source.module.size_of(node.ty).expect("data has a size") as i64;
+            let avoids = footprints
+                .iter()
+                .positions(|other| {
+                    other.written && (other.row_pointers || !are_distinct(scope, table, base, other.base))
+                })
+                .collect_vec();
+            let whole = if let Invariant::Input(pointer) = *table.get(base) {
+                object_size(scope, pointer)
+            } else {
+                None
+            };
+            let is_dry = statement.body.slice(node.inputs()).nodes.iter().all(|used| {
+                !used.has_effect() && used.place().is_none_or(|access| !written.contains(&access.array))
+            });
+            if avoids.is_empty() {
+                continue;
+            } else if let Some(whole) = whole {
+                footprints.push(bytes(base, 0, whole as i64 - 1));
+            } else if is_dry && avoids.iter().all(|&other| !footprints[other].row_pointers) {
+                let ends = *offset_range.get_or_insert_with(|| {
+                    ["LeastOffset", "GreatestOffset"].map(|name| {
+                        arrays.push(Array { name: name.to_owned(), storage: Storage::Temporary(Type::I64) })
+                    })
+                });
+                inspections.push(Inspection { base, size, statement: dry_run(statement, id, ends), avoids });
+            } else {
+                let (low, high) = range(scope, table, &statement.body, node.args[0])
+                    .filter(|(low, high)| -MAX_RANGE < *low && *high < MAX_RANGE)
+                    .ok_or(Declined::UnboundedIndirection)?;
+                footprints.push(bytes(base, low as i64, high as i64 + size - 1));
+            }
+        }
+    }
+    Ok((inspections, offset_range))
+}
+
+/// The part of `statement` that computes the offset of `load`, and folds it into the two `ends`.
+fn dry_run(statement: &Statement, load: NodeId, ends: [ArrayId; 2]) -> Statement {
+    let mut body = statement.body.clone();
+    let (offset, guard, old_len) = (body.nodes[load].args[0], body.nodes[load].guard, body.nodes.len());
+    let fold = |(array, extremum)| {
+        let access = Access { array, subscripts: Vec::new(), extent: 1, align: 8 };
+        let so_far = body.push(Node::new(NodeKind::Load(access.clone()), Type::I64, []));
+        let further = body.push(Node::new(
+            NodeKind::Compute(Operation::Intrinsic(extremum), Flags::empty()),
+            Type::I64,
+            [so_far, offset],
+        ));
+        body.push(Node { guard, ..Node::new(NodeKind::Store(access), Type::I64, [further]) })
+    };
+    let stores = ends.into_iter().zip(["smin", "smax"]).map(fold).collect_vec();
+    let needed = body.needed_by(stores);
+    let body =
+        body.select((0..load).chain(old_len..body.nodes.len()).chain(load..old_len).filter(|&id| needed[id]));
+    // One value of an iterator that nothing here uses is enough, where its first value is plain to see.
+    let mut domain = statement.domain.clone();
+    for var in (0..statement.depth()).map(vars::iterator) {
+        let in_body = body.nodes.iter().any(|node| match &node.kind {
+            NodeKind::Index(index) => index.mentions(|other| other == var),
+            _ => node
+                .place()
+                .is_some_and(|access| access.subscripts.iter().any(|subscript| subscript.uses(var))),
+        });
+        let is_free = domain.constraints().iter().all(|c| {
+            !c.aff().uses(var)
+                || !(c.aff().divides(|_| true)
+                    || c.aff().mentions(|other| other != var && vars::is_iterator(other)))
+        });
+        if let ([first], true) = (&domain.stated_bounds(var).lower[..], is_free && !in_body) {
+            domain = domain.with([Constraint::equal(var, first)]);
+        }
+    }
+    Statement { domain, body, ..statement.clone() }
+}
+
+/// Bounds on the signed value of an integer node, from its operations alone.
+fn range(scope: Scope, table: &Table, body: &Body, id: NodeId) -> Option<(i128, i128)> {
+    let node = &body.nodes[id];
+    let half = 1i128 << (node.ty.int_bits()? - 1);
+    let arg = |k: usize| range(scope, table, body, node.args[k]);
+    let derived = || match &node.kind {
+        NodeKind::Index(index) => {
+            index.as_constant()?.to_i64().map(|constant| (constant.into(), constant.into()))
+        }
+        NodeKind::Invariant(id) if let Invariant::Input(value) = *table.get(*id) => {
+            scope.source.func.as_int(value).map(|int| (int, int))
+        }
+        NodeKind::Compute(Operation::Plain(op), _) => match op {
+            Op::Cast(CastOp::SExt) => arg(0),
+            Op::Cast(CastOp::ZExt) => arg(0)
+                .filter(|(low, _)| *low >= 0)
+                .or(Some((0, (1 << body.nodes[node.args[0]].ty.int_bits()?) - 1))),
+            Op::Binary(BinaryOp::And | BinaryOp::URem) => {
+                arg(1).filter(|(low, _)| *low >= 0).map(|(_, high)| (0, high))
+            }
+            Op::Binary(BinaryOp::LShr) => arg(1)
+                .filter(|&(low, high)| low == high && (1..64).contains(&low))
+                .map(|(shift, _)| (0, (2 * half - 1) >> shift)),
+            Op::Binary(BinaryOp::Add) => arg(0).zip(arg(1)).map(|(a, b)| (a.0 + b.0, a.1 + b.1)),
+            Op::Binary(BinaryOp::Mul) => arg(0).zip(arg(1)).and_then(|(a, b)| {
+                [a.0 * b.0, a.0 * b.1, a.1 * b.0, a.1 * b.1].into_iter().minmax().into_option()
+            }),
+            _ => None,
+        },
+        _ => None,
+    };
+    Some(derived().filter(|&(low, high)| -half <= low && high < half).unwrap_or((-half, half - 1)))
+}
