@@ -83,6 +83,12 @@ impl<'a> Arithmetic<'a> {
         }
     }
 
+    /// A value that the source may never have looked at can be poison, and a branch on poison is undefined.
+    pub fn freeze(&mut self, value: Value) -> Value {
+        let ty = self.type_of(value);
+        self.push(Inst::new(Op::Freeze, ty, [value]))
+    }
+
     pub fn add(&mut self, a: Value, b: Value) -> Value {
         self.fold(BinaryOp::Add, a, b)
     }

@@ -1,14 +1,14 @@
-//! The code before a nest: its invariants, and the run-time checks.
+//! The code before a nest: its invariants, and the checks on its parameters.
 //!
 //! Each check relies only on those before it. Parameters are bounded before anything is computed from them,
 //! and an invariant load runs only if all that could be checked so far holds and the nest would run it too.
 
 use cranelift_entity::PrimaryMap;
 use itertools::Itertools;
-use rhomb_ir::{BinaryOp, BlockId, Builder, CastOp, Compound, Inst, IntPredicate, Op, Type, Value};
+use rhomb_ir::{BinaryOp, BlockId, Builder, CastOp, IntPredicate, Op, Type, Value};
 use rhomb_optimize::Plan;
 use rhomb_schedule::vars;
-use rhomb_scop::{Extent, Footprint, Invariant, InvariantId, Operation, PARAM_LIMIT, Param, Scop, Stride};
+use rhomb_scop::{Invariant, InvariantId, Operation, PARAM_LIMIT, Param, Scop, Stride};
 use rhomb_sets::Polyhedron;
 
 use crate::arithmetic::Arithmetic;
@@ -18,8 +18,6 @@ pub(crate) struct Known {
     pub invariants: PrimaryMap<InvariantId, Value>,
     /// As `i64`s.
     pub params: Vec<Value>,
-    /// For each footprint, its first address and the one after its last.
-    pub spans: Vec<[Value; 2]>,
 }
 
 /// Emits the checks. Where one fails, control goes to `original`; the builder is left where all have passed.
@@ -42,13 +40,8 @@ pub(crate) fn emit<'a>(
         checks.a.demand(is_large);
     }
     checks.a.require(original);
-    let spans = checks.memory();
-    checks.a.require(original);
-    if scop.assumptions.footprints.iter().any(|footprint| footprint.row_pointers) {
-        checks.rows(&spans);
-    }
     let params = (0..scop.params.len()).map(|index| checks.a.vars[&vars::param(index)]).collect();
-    (checks.a, Known { invariants: checks.invariants, params, spans })
+    (checks.a, Known { invariants: checks.invariants, params })
 }
 
 struct Checks<'a, 'b> {
@@ -61,12 +54,6 @@ struct Checks<'a, 'b> {
 }
 
 impl Checks<'_, '_> {
-    /// A value that the source may never have looked at can be poison, and a branch on poison is undefined.
-    fn freeze(&mut self, value: Value) -> Value {
-        let ty = self.a.type_of(value);
-        self.a.push(Inst::new(Op::Freeze, ty, [value]))
-    }
-
     fn invariant(&mut self, id: InvariantId, invariant: &Invariant) -> Value {
         match invariant {
             Invariant::Input(value) => *value,
@@ -76,7 +63,7 @@ impl Checks<'_, '_> {
                 if let Operation::Plain(Op::Binary(op)) = operation
                     && op.can_trap()
                 {
-                    let [dividend, divisor] = [args[0], args[1]].map(|arg| self.freeze(arg));
+                    let [dividend, divisor] = [args[0], args[1]].map(|arg| self.a.freeze(arg));
                     let least = -1 << (ty.int_bits().unwrap_or(64).min(128) - 1);
                     let [zero, one, minus_one, least] =
                         [0, 1, -1, least].map(|int| self.a.func.int(*ty, int));
@@ -113,7 +100,7 @@ impl Checks<'_, '_> {
             let value = match param {
                 _ if self.a.vars.contains_key(&var) => continue,
                 Param::Value(id) if let Some(&value) = self.invariants.get(*id) => {
-                    let frozen = self.freeze(value);
+                    let frozen = self.a.freeze(value);
                     self.a.cast(CastOp::SExt, frozen, Type::I64)
                 }
                 Param::Product(factors) if factors.iter().all(|factor| self.a.vars.contains_key(factor)) => {
@@ -137,94 +124,4 @@ impl Checks<'_, '_> {
         }
         self.a.require(self.original);
     }
-
-    /// For each term from the last to the first: its stride, and the least and greatest sum of it and the
-    /// terms after it.
-    fn partial_sums(&mut self, terms: &[(Stride, Extent)]) -> Vec<(Value, [Value; 2])> {
-        let mut sums = [self.a.i64(0); 2];
-        let add_term = |(stride, extent): &(Stride, Extent)| {
-            let stride = self.a.stride(stride, true);
-            for (sum, end) in sums.iter_mut().zip(self.a.ends(extent)) {
-                let product = self.a.checked_mul(stride, end);
-                *sum = self.a.add(*sum, product);
-            }
-            (stride, sums)
-        };
-        terms.iter().rev().map(add_term).collect()
-    }
-
-    /// The first address of a footprint and the one after its last. For rows, they are offsets from each.
-    fn footprint(&mut self, footprint: &Footprint) -> [Value; 2] {
-        let sums = self.partial_sums(&footprint.dimensions[usize::from(footprint.row_pointers)..]);
-        let unit = sums[0].0;
-        for (&(_, [low, high]), &(stride, _)) in sums.iter().tuple_windows().filter(|_| footprint.written) {
-            let end = self.a.add(high, unit);
-            let row = self.a.binary(BinaryOp::Sub, end, low);
-            self.a.demand_le(row, stride);
-        }
-        let base = if footprint.row_pointers {
-            self.a.zero(Type::PTR)
-        } else {
-            self.freeze(self.invariants[footprint.base])
-        };
-        let (base, [low, high]) = (self.a.cast(CastOp::PtrToInt, base, Type::I64), sums[sums.len() - 1].1);
-        let end = self.a.add(high, unit);
-        [self.a.add(base, low), self.a.add(base, end)]
-    }
-
-    fn memory(&mut self) -> Vec<[Value; 2]> {
-        let assumptions = &self.scop.assumptions;
-        for range in &assumptions.ranges {
-            let (_, [low, high]) = self.partial_sums(&range.terms).pop().expect("a range has a term");
-            let (min, max) = (self.a.i64(range.min), self.a.i64(range.max));
-            self.a.demand_le(min, low);
-            self.a.demand_le(high, max);
-        }
-        let spans = assumptions.footprints.iter().map(|footprint| self.footprint(footprint)).collect_vec();
-        assumptions.disjoint.iter().for_each(|&(a, b)| demand_apart(&mut self.a, spans[a], spans[b]));
-        spans
-    }
-
-    /// Checks all rows and footprints against each other. A plain footprint counts as one row at address zero.
-    fn rows(&mut self, spans: &[[Value; 2]]) {
-        let (a, footprints) = (&mut self.a, &self.scop.assumptions.footprints);
-        let groups = a.types.intern(Compound::Array(Type::I64, 6 * footprints.len() as u64));
-        let ([groups, null_row], [zero, one]) =
-            ([groups, Type::I64].map(|ty| a.alloca(ty, 8)), [0, 1].map(|int| a.i64(int)));
-        a.store(zero, null_row, 8);
-        let mut total = zero;
-        for ((footprint, &[start, end]), index) in footprints.iter().zip(spans).zip(0..) {
-            let (mut table, mut pitch, mut count) = (null_row, zero, one);
-            if footprint.row_pointers {
-                let (stride, extent) = &footprint.dimensions[0];
-                (pitch, count) = (a.i64(stride.bytes), a.length(extent));
-                let [first, _] = a.ends(extent);
-                let skipped = a.mul(first, pitch);
-                table = a.offset(self.invariants[footprint.base], skipped);
-            }
-            total = a.add(total, count);
-            let fields = [
-                a.cast(CastOp::PtrToInt, table, Type::I64),
-                pitch,
-                count,
-                start,
-                end,
-                a.i64(footprint.written.into()),
-            ];
-            let (fields, offset) = (a.vector(&fields), a.i64(48 * index));
-            let group = a.offset(groups, offset);
-            a.store(fields, group, 8);
-        }
-        let apart = a.call(Type::BOOL, "rhomb.ranges_are_apart", &[groups, total]);
-        a.demand(apart);
-        a.require(self.original);
-    }
-}
-
-/// Demands that two ranges of addresses do not overlap.
-pub(crate) fn demand_apart(a: &mut Arithmetic, first: [Value; 2], second: [Value; 2]) {
-    let orders = [(first, second), (second, first)]
-        .map(|([_, end], [start, _])| a.icmp(IntPredicate::Sle, end, start));
-    let apart = a.combine(BinaryOp::Or, orders.to_vec());
-    a.demand(apart);
 }

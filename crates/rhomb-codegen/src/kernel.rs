@@ -140,15 +140,15 @@ impl<'a> Interface<'a> {
         let own = self.inputs.iter().map(|input| input.1).chain(self.results.iter().map(|_| Type::PTR));
         let types = std::iter::repeat_n(Type::I64, self.n_params).chain(own).chain(more.iter().copied());
         // Other threads write through the same pointers between barriers.
-        let attributes = |ty| if ty == Type::PTR && plan.thread_test.is_none() { "noalias" } else { "" };
-        let params = types.map(|ty| Param { ty, attributes: attributes(ty).into(), name: None }).collect();
+        let promise = |ty| if ty == Type::PTR && plan.thread_test.is_none() { "noalias" } else { "" };
+        let params = types.map(|ty| Param { ty, attributes: promise(ty).into(), name: None }).collect();
         let mut func = Function::new(Signature {
             prefix: "internal".into(),
             ret,
             name: name.into(),
             params,
             variadic: false,
-            suffix: self.attributes().into(),
+            suffix: attributes(module, self.caller).into(),
         });
         let (block, mut args) = (func.add_block(), (0..).map(Value::Arg));
         let mut a = Arithmetic::new(Builder { func: &mut func, types: module.types(), block });
@@ -200,22 +200,20 @@ impl<'a> Interface<'a> {
             kernel.a.store(value, to, 1);
         }
     }
+}
 
-    /// The caller's target and floating-point settings. Without the two widths, LLVM would split 512-bit vectors.
-    fn attributes(&self) -> String {
-        let is_inherited = |word: &&str| {
-            (word.starts_with('"')
-                || word.starts_with("uwtable")
-                || word.starts_with("denormal")
-                || *word == "noredzone")
-                && !["vector-width", "instrument-function", "patchable-function", "alloc-family"]
-                    .iter()
-                    .any(|key| word.contains(key))
-        };
-        let own =
-            ["noinline", "nounwind", "\"min-legal-vector-width\"=\"512\"", "\"prefer-vector-width\"=\"512\""];
-        own.into_iter()
-            .chain(self.module.attributes(&self.caller.signature.suffix).iter().filter(is_inherited))
-            .join(" ")
-    }
+/// The caller's target and floating-point settings. Without the two widths, LLVM would split 512-bit vectors.
+pub(crate) fn attributes(module: &Module, caller: &Function) -> String {
+    let is_inherited = |word: &&str| {
+        (word.starts_with('"')
+            || word.starts_with("uwtable")
+            || word.starts_with("denormal")
+            || *word == "noredzone")
+            && !["vector-width", "instrument-function", "patchable-function", "alloc-family"]
+                .iter()
+                .any(|key| word.contains(key))
+    };
+    let own =
+        ["noinline", "nounwind", "\"min-legal-vector-width\"=\"512\"", "\"prefer-vector-width\"=\"512\""];
+    own.into_iter().chain(module.attributes(&caller.signature.suffix).iter().filter(is_inherited)).join(" ")
 }

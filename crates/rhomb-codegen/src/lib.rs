@@ -12,6 +12,7 @@ mod loops;
 mod mask;
 mod memory;
 mod operation;
+mod overlap;
 mod scratch;
 mod statement;
 mod threads;
@@ -77,7 +78,8 @@ pub fn replace_nest(
         failed,
     );
     let mut site = CallSite { module, caller: func, nest, scop, a, known, failed, functions: Vec::new() };
-    if scop.assumptions.footprints.iter().any(|footprint| footprint.row_pointers) {
+    site.check_overlap(&suffixed(name, ".check"))?;
+    if scop.assumptions.has_row_pointers() {
         require_libc(module, func, &["malloc", "free", "qsort"])?;
         let runtime = Module::parse(include_str!("rows.ll").to_owned()).expect("the runtime is valid IR");
         let parsed = runtime.definitions().map(|id| runtime.function(id).expect("the runtime is valid IR"));
@@ -116,6 +118,25 @@ struct CallSite<'a> {
 }
 
 impl CallSite<'_> {
+    /// Calls a new function, and leaves for the original nest if it returns false.
+    fn require_call(&mut self, name: &str, args: &[Value]) {
+        let done = self.a.call(Type::BOOL, name, args);
+        let location = self.caller[self.caller.terminator(self.nest.blocks[1])].attachment("dbg");
+        self.a.func[done.inst().expect("a call is an instruction")]
+            .attachments
+            .extend(location.map(|node| Attachment::Node("dbg".into(), node)));
+        self.a.demand(done);
+        self.a.require(self.failed);
+    }
+
+    fn check_overlap(&mut self, name: &str) -> Result<(), Unsupported> {
+        self.functions.push(overlap::function(self.module, self.caller, self.scop, name)?);
+        let bases =
+            self.scop.assumptions.footprints.iter().map(|footprint| self.known.invariants[footprint.base]);
+        self.require_call(name, &self.known.params.iter().copied().chain(bases).collect_vec());
+        Ok(())
+    }
+
     /// Builds a kernel and calls it. Returns its results, which start from the given values, if any.
     fn call(
         &mut self,
@@ -129,13 +150,7 @@ impl CallSite<'_> {
         let slots = results.iter().map(|&(_, ty)| self.a.alloca(ty, 8)).collect_vec();
         starts.iter().zip(&slots).for_each(|(&start, &slot)| self.a.store(start, slot, 8));
         let inputs = interface.inputs.iter().map(|&(id, _)| self.known.invariants[id]).collect_vec();
-        let done = self.a.call(Type::BOOL, name, &[&self.known.params[..], &inputs, &slots].concat());
-        let location = self.caller[self.caller.terminator(self.nest.blocks[1])].attachment("dbg");
-        self.a.func[done.inst().expect("a call is an instruction")]
-            .attachments
-            .extend(location.map(|node| Attachment::Node("dbg".into(), node)));
-        self.a.demand(done);
-        self.a.require(self.failed);
+        self.require_call(name, &[&self.known.params[..], &inputs, &slots].concat());
         Ok(results.iter().zip(slots).map(|(&(_, ty), slot)| self.a.load(ty, slot, 8)).collect())
     }
 
@@ -152,10 +167,10 @@ impl CallSite<'_> {
         let base = self.a.cast(CastOp::PtrToInt, self.known.invariants[inspection.base], Type::I64);
         let end = self.a.add_constant(offsets[1], inspection.size);
         let span = [offsets[0], end].map(|offset| self.a.add(base, offset));
-        inspection
-            .avoids
-            .iter()
-            .for_each(|&other| checks::demand_apart(&mut self.a, span, self.known.spans[other]));
+        for footprint in inspection.avoids.iter().map(|&other| &assumptions.footprints[other]) {
+            let written = overlap::span(&mut self.a, footprint, self.known.invariants[footprint.base]);
+            overlap::demand_apart(&mut self.a, span, written);
+        }
         self.a.require(self.failed);
         Ok(())
     }

@@ -103,7 +103,7 @@ pub(crate) fn size_test(
 ) -> Result<Option<SizeTest>, OverBudget> {
     let deepest = statements.iter().map(Statement::depth).max();
     // Checking row pointers takes a sort, and a dry run is a loop nest itself. Both must be small beside the work.
-    let has_rows = scop.assumptions.footprints.iter().any(|footprint| footprint.row_pointers);
+    let has_rows = scop.assumptions.has_row_pointers();
     let is_heavy = |dry_run: &Statement| {
         dry_run.body.has_loop()
             || Some(

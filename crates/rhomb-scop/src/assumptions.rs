@@ -106,3 +106,9 @@ pub struct Assumptions {
     /// Two `i64` temporaries for the inspections' results.
     pub offset_range: Option<[ArrayId; 2]>,
 }
+
+impl Assumptions {
+    pub fn has_row_pointers(&self) -> bool {
+        self.footprints.iter().any(|footprint| footprint.row_pointers)
+    }
+}

@@ -1,7 +1,8 @@
 //! One command of clang's driver, and its two halves.
 
+use std::io::Write;
 use std::path::Path;
-use std::process::{Command, ExitStatus};
+use std::process::{Command, ExitStatus, Stdio};
 
 use anyhow::{Context, Result};
 use itertools::Itertools;
@@ -142,6 +143,16 @@ impl Job {
         half.words.pop();
         half.words.push(ir.to_string_lossy().into_owned());
         half
+    }
+
+    /// Runs the command, and shows its messages only if it succeeds.
+    pub fn attempt(&self) -> Result<bool> {
+        let output = Command::new(self.program()).args(&self.words[1..]).stdout(Stdio::inherit()).output();
+        let output = output.with_context(|| format!("cannot run {}", self.program()))?;
+        if output.status.success() {
+            std::io::stderr().write_all(&output.stderr)?;
+        }
+        Ok(output.status.success())
     }
 
     pub fn run(&self) -> Result<ExitStatus> {

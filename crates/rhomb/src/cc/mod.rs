@@ -115,7 +115,20 @@ fn compile_in_halves(job: &Job, ir: &Path, options: &Options, transformed: &mut 
                 .filter(|report| matches!(report.fate, Fate::Modelled(_, Ok(_))))
                 .count();
             if !outcome.patch.is_empty() {
-                files::write(ir, &module.write(&outcome.patch))?;
+                let patched = ir.with_file_name("patched.ll");
+                files::write(&patched, &module.write(&outcome.patch))?;
+                if job.back_half(&patched).attempt()? {
+                    return Ok(0);
+                }
+                // Either the program is at fault, and clang now says so, or LLVM has tripped over the new code.
+                let status = code(job.back_half(ir).run()?);
+                if status == 0 {
+                    eprintln!(
+                        "rhomb: warning: clang failed on the optimised form of {}, so it is compiled without Rhomb",
+                        job.input()
+                    );
+                }
+                return Ok(status);
             }
         }
     }

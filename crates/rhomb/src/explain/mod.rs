@@ -169,7 +169,7 @@ fn checks(scop: &Scop, plan: &Plan) -> Vec<String> {
         .join(", ");
     let may_overlap = !assumptions.disjoint.is_empty()
         || !assumptions.inspections.is_empty()
-        || assumptions.footprints.iter().any(|footprint| footprint.row_pointers);
+        || assumptions.has_row_pointers();
     let checks = [
         plan.size_test.is_some().then(|| "the sizes are large enough to gain".to_owned()),
         may_overlap.then(|| {

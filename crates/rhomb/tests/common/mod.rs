@@ -70,7 +70,18 @@ pub fn instruction_sets() -> Vec<&'static str> {
 pub fn output_of(mut compiler: Command, source: &Path, flags: &[&str], args: &[&str]) -> String {
     let folder = tempfile::tempdir().unwrap();
     let program = folder.path().join("program");
-    run(compiler.args(flags).arg(source).args(["-lm", "-o"]).arg(&program));
+    let built = compiler
+        .args(flags)
+        .arg(source)
+        .args(["-lm", "-o"])
+        .arg(&program)
+        .output()
+        .expect("scripts/test installs clang");
+    assert!(
+        built.status.success() && !text(&built.stderr).contains("rhomb:"),
+        "{compiler:?}:\n{}",
+        text(&built.stderr)
+    );
     run(Command::new(program).args(args))
 }
 
