@@ -68,10 +68,24 @@ pub(crate) fn vectorized_by_llvm(
         };
         let is_reduction = |k: usize| {
             let body = &statements[k].body;
+            let is_private = |array| {
+                members.iter().all(|&other| {
+                    other == k || statements[other].accesses().all(|(_, access)| access.array != array)
+                })
+            };
             traits::is_reorderable(body)
-                && traits::accumulator(body).is_some_and(|target| !traits::mentions(target, inner))
+                && traits::accumulator(body)
+                    .is_some_and(|target| !traits::mentions(target, inner) && is_private(target.array))
         };
-        let mut verdict = members.iter().all(is_contiguous);
+        // Cases that change along the loop mean clamped or periodic subscripts, which LLVM would have to gather.
+        let bounds = |&k: &usize| {
+            statements[k].domain.filter(|constraint| constraint.aff().uses(vars::iterator(inner)))
+        };
+        let has_cases = members
+            .iter()
+            .tuple_windows()
+            .any(|(a, b)| statements[*a].position == statements[*b].position && bounds(a) != bounds(b));
+        let mut verdict = !has_cases && members.iter().all(is_contiguous);
         if verdict {
             let mut body = group
                 .subset(&members.iter().filter(|&&k| !is_reduction(k)).map(|&k| StmtId(k)).collect_vec());

@@ -88,7 +88,7 @@ fn the_recipe_for_rust() {
         |flags: &str| run(Command::new("rustc").current_dir(&folder).arg(&source).args(flags.split(' ')));
     rustc("-O -o plain");
     rustc(
-        "-O -C no-vectorize-loops -C no-vectorize-slp -C llvm-args=-unroll-runtime=false -C lto --emit=llvm-ir -o in.ll",
+        "-O -C no-vectorize-loops -C no-vectorize-slp -C llvm-args=-unroll-runtime=false -C lto --emit=llvm-ir=in.ll,link",
     );
     check_recipe(folder.path(), &mut clang());
 }

@@ -1,7 +1,7 @@
 //! Splitting a local struct or small array into one stack slot for each scalar in it.
 //!
 //! A slot splits when every use is at a constant offset, and any two accesses cover the same bytes or
-//! disjoint ones. A small `memcpy`, or a load or store of a
+//! disjoint ones. A small `memcpy`, a clearing `memset`, or a load or store of a
 //! whole struct, counts as one load and store for each of its scalars.
 
 use std::collections::BTreeMap;
@@ -138,7 +138,11 @@ fn copied_fields(module: &Module, func: &Function, inst: &Inst, slot: InstId, of
     let (&[_, _, len, _], Op::Alloca { allocated, .. }) = (inst.call_args(), &func[slot].op) else {
         return None;
     };
-    (classify_call(module, func, inst) == CallKind::Block(BlockOperation::Copy)).then_some(())?;
+    match classify_call(module, func, inst) {
+        CallKind::Block(BlockOperation::Copy) => {}
+        CallKind::Block(BlockOperation::Set) if func.as_int(inst.call_args()[1]) == Some(0) => {}
+        _ => return None,
+    }
     let len = i64::try_from(func.as_int(len)?).ok()?;
     let mut fields = Vec::new();
     flatten(module, *allocated, offset.checked_neg()?, &mut fields)?;
@@ -198,11 +202,15 @@ fn expand_copy(
         let (from, to) = match inst.op {
             Op::Load { .. } => (Some(inst.args[0]), None),
             Op::Store { .. } => (None, Some(inst.args[1])),
-            _ => (Some(inst.call_args()[1]), Some(inst.call_args()[0])),
+            _ => (
+                Some(inst.call_args()[1]).filter(|&from| b.type_of(from).is_ptr()),
+                Some(inst.call_args()[0]),
+            ),
         };
         let [from, to] = [from, to].map(|pointer| pointer.map(|pointer| b.offset(pointer, offset)));
         let value = match from {
             Some(from) => b.load(ty, from, 1),
+            None if matches!(inst.op, Op::Call(_)) => b.zero(ty),
             None => b.push(Inst::new(Op::ExtractValue([k][..].into()), ty, [inst.args[0]])),
         };
         match to {

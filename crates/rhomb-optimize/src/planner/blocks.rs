@@ -54,9 +54,18 @@ impl Planner<'_> {
         let best = candidates
             .map(|(depth, row)| (self.vector_cost(id, depth, &survey.free) == Some(0), depth, row))
             .max();
-        let Some((is_contiguous, depth, row)) = best else { return Ok(None) };
+        let Some((is_contiguous, _, row)) = best else { return Ok(None) };
         let size = if is_contiguous { VECTORS * self.width(survey.heavy.iter().copied()) } else { JAM };
-        if self.span(group, id, depth)? <= size || (!is_contiguous && self.vectorized[id.0]) {
+        let mut longest = 0;
+        for depth in survey
+            .band
+            .iter()
+            .filter_map(|row| survey.iterator(row))
+            .filter(|depth| survey.free.contains(depth))
+        {
+            longest = longest.max(self.span(group, id, depth)?);
+        }
+        if longest <= size || (!is_contiguous && self.vectorized[id.0]) {
             return Ok(None);
         }
         self.block(survey, row, size)

@@ -15,8 +15,17 @@ const GRAIN: i64 = 48;
 impl Planner<'_> {
     pub(super) fn distribute(&mut self, group: &Group, components: &[Vec<StmtId>]) -> Planned<Option<Tree>> {
         if group.ids().all(|id| self.products(group, id).is_empty()) {
-            let is_apart = group.source_loop(self.budget)?.is_none();
-            return is_apart.then(|| self.keep_outer_loop(group, Self::plan)).transpose();
+            let Some(outer) = group.source_loop(self.budget)? else {
+                return self.keep_outer_loop(group, Self::plan).map(Some);
+            };
+            // The cases of one statement share no data, and a time step's data does not stay in the cache.
+            let has_cases = group.ids().map(|id| &self.model[id.0].position).sorted().dedup().count()
+                < group.pieces().len();
+            let is_time_loop = group.ids().any(|id| group.free_iterators(id).len() > 2)
+                && group.distance(&outer, self.budget)? != Distance::Zero;
+            if self.clusters(components).len() < components.len() || !(has_cases || is_time_loop) {
+                return Ok(None);
+            }
         }
         let clusters = self.clusters(components);
         if clusters.len() > 1 {
@@ -39,9 +48,8 @@ impl Planner<'_> {
                 break;
             }
             if row.iter().any(|(&id, aff)| inner.varies(id, aff)) {
-                let is_tiled = product.as_ref().is_some_and(|product| {
-                    [product.rows, product.columns].contains(&depth) || product.reduction.contains(&depth)
-                });
+                let is_tiled =
+                    product.as_ref().is_some_and(|product| [product.rows, product.columns].contains(&depth));
                 loops.push(Loop::new(row, if is_tiled { Step::Strip(side) } else { Step::Unit }));
                 inner = inner.enter(&loops[loops.len() - 1], self.budget)?;
             }

@@ -18,7 +18,17 @@ const MAX_SPLITS: usize = 2;
 
 impl Planner<'_> {
     pub(super) fn lockstep(&mut self, group: &Group) -> Planned {
-        let Ok(id) = group.ids().exactly_one() else { return self.keep_outer_loop(group, Self::lockstep) };
+        let Ok(id) = group.ids().exactly_one() else {
+            // The cases of one statement get loops of their own, so that most blocks run only one of them.
+            let components = group.components();
+            let are_cases =
+                components.len() > 1 && group.ids().map(|id| &self.model[id.0].position).all_equal();
+            return if are_cases {
+                group.sequence(&components, |case| self.lockstep(case))
+            } else {
+                self.keep_outer_loop(group, Self::lockstep)
+            };
+        };
         let Some(target) = traits::accumulator(self.body(id)) else {
             return source_order(group, self.budget);
         };

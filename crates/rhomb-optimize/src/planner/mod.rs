@@ -133,7 +133,13 @@ impl<'a> Planner<'a> {
             _ => &[Self::vectorize, Self::distribute_in_strips],
         };
         let survey = self.survey(group, components.len() == 1)?;
-        for strategy in strategies {
+        // A loop around whole products, such as one over a batch that shares a work array, stays outside.
+        let own_loops = |product: &Product| {
+            survey.free.len() > 3 && ![product.rows, product.columns].contains(&survey.free[0])
+        };
+        let surrounds_products =
+            group.pieces().len() > 1 && self.products(group, survey.heavy[0]).first().is_some_and(own_loops);
+        for strategy in strategies.iter().filter(|_| !surrounds_products) {
             if let Some(tree) = strategy(self, &survey)? {
                 return Ok(tree);
             }

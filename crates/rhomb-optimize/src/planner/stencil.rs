@@ -12,7 +12,7 @@ use crate::profit::Gain;
 use crate::traits;
 
 /// The lengths that are assumed for a row of a plane grid and of a solid one, where the model has none.
-const TYPICAL_ROW: [i64; 2] = [2048, 256];
+const TYPICAL_ROW: [i64; 2] = [2048, 128];
 const MAX_STEPS: i64 = 24;
 /// A recurrence with less work than this gains nothing from going through memory in a wavefront.
 const MIN_WAVEFRONT_WORK: usize = 4;
@@ -29,17 +29,18 @@ impl Planner<'_> {
     /// The inner loops stay long, and the grid crosses the memory bus once for all those steps.
     pub(super) fn time_tile(&mut self, survey: &Survey) -> Planned<Option<Tree>> {
         let (group, id) = (survey.group, survey.heavy[0]);
-        let (&[time, outer, ref inner @ ..], [steps, slabs, ..], true) =
+        let (&[time, outer, ref inner @ ..], [steps, rest @ ..], true) =
             (&survey.free[..], &survey.band[..], self.can_skew(survey))
         else {
             return Ok(None);
         };
+        let moves_outer_only = |row: &&Row| {
+            row[&id].uses(vars::iterator(outer))
+                && !inner.iter().any(|&depth| row[&id].uses(vars::iterator(depth)))
+        };
+        let Some(slabs) = rest.iter().find(moves_outer_only) else { return Ok(None) };
         let skew = slabs[&id].coefficient(vars::iterator(time)).to_i64().unwrap_or(0);
-        if inner.is_empty()
-            || survey.iterator(steps) != Some(time)
-            || skew == 0
-            || !slabs[&id].uses(vars::iterator(outer))
-        {
+        if inner.is_empty() || survey.iterator(steps) != Some(time) || skew == 0 {
             return Ok(None);
         }
         let one_step = group.enter(&Loop::new(steps.clone(), Step::Unit), self.budget)?;

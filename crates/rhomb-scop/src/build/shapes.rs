@@ -307,6 +307,9 @@ fn settle_rows(
             _ => continue,
         };
         let moved = &subscripts[inner] + &length;
+        // Rows so short that this would fail are not worth a check that passes.
+        let domain =
+            domain.with([Constraint::le(NEW_DIMENSION, &length)].into_iter().filter(|_| !extra.is_empty()));
         if domain.is_subset(
             &Polyhedron::new([Constraint::le(0, &moved), Constraint::lt(&moved, length)]),
             budget,
