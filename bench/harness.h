@@ -5,7 +5,8 @@
  *   FIXED  heap arrays of constant size, in a static function that main calls once
  *   VLA    variable-length array parameters, with sizes known only at run time
  *   FLAT   plain pointers and a[i * n + j], with sizes known only at run time
- * -DSMALL picks sizes for a quick check. -DREAL=float changes the element type. */
+ * -DSMALL picks sizes for a quick check. -DSIDE=16 sets every size, and -DREPEAT=1000 times that many calls.
+ * -DREAL=float changes the element type. */
 #define _POSIX_C_SOURCE 200809L
 #include <math.h>
 #include <stdint.h>
@@ -24,7 +25,9 @@
 #endif
 typedef REAL real;
 
-#ifdef SMALL
+#if defined(SIDE)
+#define SIZE(large, small) (SIDE)
+#elif defined(SMALL)
 #define SIZE(large, small) (small)
 #else
 #define SIZE(large, small) (large)
@@ -96,10 +99,19 @@ static inline void stop(void) {
   fprintf(stderr, "time %.9f\n", (double)(now.tv_sec - started.tv_sec) + 1e-9 * (double)(now.tv_nsec - started.tv_nsec));
 }
 
+#ifdef REPEAT
+#define TIMED(call) do { start(); for (int round = 0; round < REPEAT; round++) call; stop(); } while (0)
+#else
+#define TIMED(call) do { start(); call; stop(); } while (0)
+#endif
+
 static inline void hash_bytes(const void *data, size_t bytes) {
   for (size_t i = 0; i < bytes; i++) digest = (digest ^ ((const unsigned char *)data)[i]) * 0x100000001b3u;
 }
 
-static inline void hash(const void *values, size_t count) { hash_bytes(values, count * sizeof(real)); }
+/* A NaN's sign and payload are not promised, so all count as one value. */
+static inline void hash(const void *values, size_t count) {
+  for (const real *value = values; count--; value++) hash_bytes(*value == *value ? value : &(real){0}, sizeof *value);
+}
 
 static inline int finish(void) { return printf("hash %016llx\n", (unsigned long long)digest) < 0; }

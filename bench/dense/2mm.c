@@ -27,9 +27,7 @@ KERNEL void kernel(int m, int n, int p, int q, real alpha, real beta, real MATRI
 
 int main(void) {
   void *T = reals(M * N), *A = reals(M * P), *B = reals(P * N), *C = reals(N * Q), *D = reals(M * Q);
-  start();
-  kernel(ARG(M), ARG(N), ARG(P), ARG(Q), 1.25, 0.75, T, A, B, C, D);
-  stop();
+  TIMED(kernel(ARG(M), ARG(N), ARG(P), ARG(Q), 1.25, 0.75, T, A, B, C, D));
   hash(D, M * Q);
   return finish();
 }

@@ -33,9 +33,7 @@ KERNEL void kernel(int m, int n, int p, int q, int r, real MATRIX(X, DIM(N, n)),
 int main(void) {
   void *X = reals(M * N), *A = reals(M * P), *B = reals(P * N), *Y = reals(N * Q), *C = reals(N * R),
        *D = reals(R * Q), *Z = reals(M * Q);
-  start();
-  kernel(ARG(M), ARG(N), ARG(P), ARG(Q), ARG(R), X, A, B, Y, C, D, Z);
-  stop();
+  TIMED(kernel(ARG(M), ARG(N), ARG(P), ARG(Q), ARG(R), X, A, B, Y, C, D, Z));
   hash(Z, M * Q);
   return finish();
 }

@@ -31,9 +31,7 @@ KERNEL void kernel(int m, int n, real MATRIX(X, DIM(M, m)), real MATRIX(R, DIM(M
 
 int main(void) {
   void *X = reals(N * M), *R = reals(M * M), *mean = reals(M), *norm = reals(M);
-  start();
-  kernel(ARG(M), ARG(N), X, R, mean, norm);
-  stop();
+  TIMED(kernel(ARG(M), ARG(N), X, R, mean, norm));
   hash(R, M * M);
   return finish();
 }

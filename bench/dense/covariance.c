@@ -23,9 +23,7 @@ KERNEL void kernel(int m, int n, real MATRIX(X, DIM(M, m)), real MATRIX(C, DIM(M
 
 int main(void) {
   void *X = reals(N * M), *C = reals(M * M), *mean = reals(M);
-  start();
-  kernel(ARG(M), ARG(N), X, C, mean);
-  stop();
+  TIMED(kernel(ARG(M), ARG(N), X, C, mean));
   hash(C, M * M);
   return finish();
 }

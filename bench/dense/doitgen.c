@@ -19,9 +19,7 @@ KERNEL void kernel(int a, int b, int n, real CUBE(T, DIM(B, b), DIM(N, n)), real
 
 int main(void) {
   void *T = reals(A * B * N), *W = reals(N * N), *work = reals(N);
-  start();
-  kernel(ARG(A), ARG(B), ARG(N), T, W, work);
-  stop();
+  TIMED(kernel(ARG(A), ARG(B), ARG(N), T, W, work));
   hash(T, A * B * N);
   hash(work, N);
   return finish();

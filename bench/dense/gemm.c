@@ -30,9 +30,7 @@ KERNEL void kernel(int m, int n, int depth, real alpha, real beta, real MATRIX(C
 
 int main(void) {
   void *C = reals(M * N), *A = reals(M * DEPTH), *B = reals(DEPTH * N);
-  start();
-  kernel(ARG(M), ARG(N), ARG(DEPTH), 1.25, 0.75, C, A, B);
-  stop();
+  TIMED(kernel(ARG(M), ARG(N), ARG(DEPTH), 1.25, 0.75, C, A, B));
   hash(C, M * N);
   return finish();
 }

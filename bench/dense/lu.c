@@ -17,9 +17,7 @@ KERNEL void kernel(int n, real MATRIX(A, DIM(N, n))) {
 
 int main(void) {
   void *A = dominant(N);
-  start();
-  kernel(ARG(N), A);
-  stop();
+  TIMED(kernel(ARG(N), A));
   hash(A, N * N);
   return finish();
 }

@@ -17,9 +17,7 @@ KERNEL void kernel(int n, int m, real alpha, real beta, real MATRIX(C, DIM(N, n)
 
 int main(void) {
   void *C = reals(N * N), *A = reals(N * M), *B = reals(N * M);
-  start();
-  kernel(ARG(N), ARG(M), 1.25, 0.75, C, A, B);
-  stop();
+  TIMED(kernel(ARG(N), ARG(M), 1.25, 0.75, C, A, B));
   hash(C, N * N);
   return finish();
 }

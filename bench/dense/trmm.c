@@ -15,9 +15,7 @@ KERNEL void kernel(int m, int n, real alpha, real MATRIX(L, DIM(M, m)), real MAT
 
 int main(void) {
   void *L = reals(M * M), *B = reals(M * N);
-  start();
-  kernel(ARG(M), ARG(N), 1.25, L, B);
-  stop();
+  TIMED(kernel(ARG(M), ARG(N), 1.25, L, B));
   hash(B, M * N);
   return finish();
 }

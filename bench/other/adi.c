@@ -33,9 +33,7 @@ KERNEL void kernel(int steps, int n, real r, real MATRIX(U, DIM(N, n)), real MAT
 
 int main(void) {
   void *U = reals(N * N), *V = reals(N * N), *C = reals(N * N), *D = reals(N * N);
-  start();
-  kernel(ARG(STEPS), ARG(N), 0.3, U, V, C, D);
-  stop();
+  TIMED(kernel(ARG(STEPS), ARG(N), 0.3, U, V, C, D));
   hash(U, N * N);
   return finish();
 }

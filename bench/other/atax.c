@@ -14,9 +14,7 @@ KERNEL void kernel(int m, int n, real MATRIX(A, DIM(N, n)), real *x, real *y) {
 
 int main(void) {
   void *A = reals(M * N), *x = reals(N), *y = reals(N);
-  start();
-  kernel(ARG(M), ARG(N), A, x, y);
-  stop();
+  TIMED(kernel(ARG(M), ARG(N), A, x, y));
   hash(y, N);
   return finish();
 }

@@ -16,9 +16,7 @@ KERNEL void kernel(int m, int n, real MATRIX(A, DIM(N, n)), real *r, real *p, re
 
 int main(void) {
   void *A = reals(M * N), *r = reals(M), *p = reals(N), *u = reals(N), *v = reals(M);
-  start();
-  kernel(ARG(M), ARG(N), A, r, p, u, v);
-  stop();
+  TIMED(kernel(ARG(M), ARG(N), A, r, p, u, v));
   hash(u, N);
   hash(v, M);
   return finish();

@@ -36,9 +36,7 @@ KERNEL void kernel(int h, int w, real gain, real near, real far, real MATRIX(X, 
 
 int main(void) {
   void *X = reals(H * W), *Y = reals(H * W), *T = reals(H * W);
-  start();
-  kernel(ARG(H), ARG(W), 0.2, 0.9, -0.3, X, Y, T);
-  stop();
+  TIMED(kernel(ARG(H), ARG(W), 0.2, 0.9, -0.3, X, Y, T));
   hash(Y, H * W);
   return finish();
 }

@@ -18,9 +18,7 @@ KERNEL void kernel(int n, real *r, real *a, real *next) {
 
 int main(void) {
   void *r = reals(N), *a = reals(N), *next = reals(N);
-  start();
-  kernel(ARG(N), r, a, next);
-  stop();
+  TIMED(kernel(ARG(N), r, a, next));
   hash(a, N);
   return finish();
 }

@@ -21,9 +21,7 @@ KERNEL void kernel(int steps, int h, int w, real courant, real MATRIX(Ex, DIM(W,
 
 int main(void) {
   void *Ex = reals(H * W), *Ey = reals(H * W), *Hz = reals(H * W), *drive = reals(STEPS);
-  start();
-  kernel(ARG(STEPS), ARG(H), ARG(W), 0.5, Ex, Ey, Hz, drive);
-  stop();
+  TIMED(kernel(ARG(STEPS), ARG(H), ARG(W), 0.5, Ex, Ey, Hz, drive));
   hash(Ex, H * W);
   hash(Ey, H * W);
   hash(Hz, H * W);

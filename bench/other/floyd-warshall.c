@@ -15,9 +15,7 @@ KERNEL void kernel(int n, int MATRIX(D, DIM(N, n))) {
 
 int main(void) {
   void *D = integers(N * N, 9999);
-  start();
-  kernel(ARG(N), D);
-  stop();
+  TIMED(kernel(ARG(N), D));
   hash_bytes(D, N * N * sizeof(int));
   return finish();
 }

@@ -17,9 +17,7 @@ KERNEL void kernel(int n, real alpha, real beta, real MATRIX(A, DIM(N, n)), real
 int main(void) {
   void *A = reals(N * N), *a = reals(N), *b = reals(N), *c = reals(N), *d = reals(N), *x = reals(N),
        *y = reals(N), *w = reals(N);
-  start();
-  kernel(ARG(N), 1.25, 0.75, A, a, b, c, d, x, y, w);
-  stop();
+  TIMED(kernel(ARG(N), 1.25, 0.75, A, a, b, c, d, x, y, w));
   hash(A, N * N);
   hash(w, N);
   return finish();

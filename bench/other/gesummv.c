@@ -19,9 +19,7 @@ KERNEL void kernel(int n, real alpha, real beta, real MATRIX(A, DIM(N, n)), real
 
 int main(void) {
   void *A = reals(N * N), *B = reals(N * N), *x = reals(N), *y = reals(N);
-  start();
-  kernel(ARG(N), 1.25, 0.75, A, B, x, y);
-  stop();
+  TIMED(kernel(ARG(N), 1.25, 0.75, A, B, x, y));
   hash(y, N);
   return finish();
 }

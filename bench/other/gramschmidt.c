@@ -23,9 +23,7 @@ KERNEL void kernel(int m, int n, real MATRIX(A, DIM(N, n)), real MATRIX(Q, DIM(N
 
 int main(void) {
   void *A = reals(M * N), *Q = reals(M * N), *R = reals(N * N);
-  start();
-  kernel(ARG(M), ARG(N), A, Q, R);
-  stop();
+  TIMED(kernel(ARG(M), ARG(N), A, Q, R));
   hash(Q, M * N);
   hash(R, N * N);
   return finish();

@@ -23,9 +23,7 @@ KERNEL void kernel(int steps, int n, real r, real CUBE(U, DIM(N, n), DIM(N, n)),
 
 int main(void) {
   void *U = reals(N * N * N), *V = reals(N * N * N);
-  start();
-  kernel(ARG(STEPS), ARG(N), 0.125, U, V);
-  stop();
+  TIMED(kernel(ARG(STEPS), ARG(N), 0.125, U, V));
   hash(U, N * N * N);
   return finish();
 }

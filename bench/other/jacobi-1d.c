@@ -12,9 +12,7 @@ KERNEL void kernel(int steps, int n, real third, real *u, real *v) {
 
 int main(void) {
   void *u = reals(N), *v = reals(N);
-  start();
-  kernel(ARG(STEPS), ARG(N), 0.3333, u, v);
-  stop();
+  TIMED(kernel(ARG(STEPS), ARG(N), 0.3333, u, v));
   hash(u, N);
   return finish();
 }

@@ -18,9 +18,7 @@ KERNEL void kernel(int steps, int n, real fifth, real MATRIX(U, DIM(N, n)), real
 
 int main(void) {
   void *U = reals(N * N), *V = reals(N * N);
-  start();
-  kernel(ARG(STEPS), ARG(N), 0.2, U, V);
-  stop();
+  TIMED(kernel(ARG(STEPS), ARG(N), 0.2, U, V));
   hash(U, N * N);
   return finish();
 }

@@ -24,9 +24,7 @@ KERNEL void kernel(int n, real MATRIX(A, DIM(N, n)), real *b, real *x, real *y) 
 
 int main(void) {
   void *A = dominant(N), *b = reals(N), *x = reals(N), *y = reals(N);
-  start();
-  kernel(ARG(N), A, b, x, y);
-  stop();
+  TIMED(kernel(ARG(N), A, b, x, y));
   hash(A, N * N);
   hash(x, N);
   return finish();

@@ -13,9 +13,7 @@ KERNEL void kernel(int n, real MATRIX(A, DIM(N, n)), real *x, real *y, real *u, 
 
 int main(void) {
   void *A = reals(N * N), *x = reals(N), *y = reals(N), *u = reals(N), *v = reals(N);
-  start();
-  kernel(ARG(N), A, x, y, u, v);
-  stop();
+  TIMED(kernel(ARG(N), A, x, y, u, v));
   hash(u, N);
   hash(v, N);
   return finish();

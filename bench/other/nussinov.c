@@ -18,9 +18,7 @@ KERNEL void kernel(int n, int *base, int MATRIX(P, DIM(N, n))) {
 
 int main(void) {
   void *base = integers(N, 4), *P = integers(N * N, 1);
-  start();
-  kernel(ARG(N), base, P);
-  stop();
+  TIMED(kernel(ARG(N), base, P));
   hash_bytes(P, N * N * sizeof(int));
   return finish();
 }

@@ -14,9 +14,7 @@ KERNEL void kernel(int steps, int n, real MATRIX(U, DIM(N, n))) {
 
 int main(void) {
   void *U = reals(N * N);
-  start();
-  kernel(ARG(STEPS), ARG(N), U);
-  stop();
+  TIMED(kernel(ARG(STEPS), ARG(N), U));
   hash(U, N * N);
   return finish();
 }

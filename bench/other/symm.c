@@ -21,9 +21,7 @@ KERNEL void kernel(int m, int n, real alpha, real beta, real MATRIX(C, DIM(N, n)
 
 int main(void) {
   void *C = reals(M * N), *S = reals(M * M), *B = reals(M * N);
-  start();
-  kernel(ARG(M), ARG(N), 1.25, 0.75, C, S, B);
-  stop();
+  TIMED(kernel(ARG(M), ARG(N), 1.25, 0.75, C, S, B));
   hash(C, M * N);
   return finish();
 }

@@ -14,9 +14,7 @@ KERNEL void kernel(int n, real MATRIX(L, DIM(N, n)), real *x, real *b) {
 
 int main(void) {
   void *L = dominant(N), *x = reals(N), *b = reals(N);
-  start();
-  kernel(ARG(N), L, x, b);
-  stop();
+  TIMED(kernel(ARG(N), L, x, b));
   hash(x, N);
   return finish();
 }

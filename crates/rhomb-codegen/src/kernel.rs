@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 
 use cranelift_entity::PrimaryMap;
 use itertools::Itertools;
-use rhomb_ir::{Builder, CastOp, Constant, Function, Map, Module, Param, Signature, Type, Value};
+use rhomb_ir::{Builder, CastOp, Constant, Function, Map, Module, Param, Signature, Text, Type, Value};
 use rhomb_optimize::{Layout, Plan};
 use rhomb_schedule::{Lanes, vars};
 use rhomb_scop::{ArrayId, Invariant, InvariantId, NodeKind, Scop};
@@ -37,6 +37,9 @@ pub(crate) struct Kernel<'a> {
     pub lanes: Vec<Lanes>,
     /// Mask constraints that hold in every lane here.
     pub full: Vec<Constraint>,
+    /// For each type of mask, a slot with the lanes that took the square root of a negative number, and the
+    /// function and type that they did it with.
+    pub negative_roots: Map<Type, (Value, Text, Type)>,
     /// Whether some lanes load or store their elements one by one.
     pub has_scalar_lanes: bool,
 }
@@ -171,10 +174,12 @@ impl<'a> Interface<'a> {
             team: None,
             lanes: Vec::new(),
             full: Vec::new(),
+            negative_roots: Map::default(),
             has_scalar_lanes: false,
         };
         let heap = kernel.place_arrays();
         let result = body(&mut kernel, &heap)?;
+        kernel.raise_domain_errors();
         kernel.a.ret(result);
         let has_scalar_lanes = kernel.has_scalar_lanes;
         kernel.a.finish()?;

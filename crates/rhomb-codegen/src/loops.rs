@@ -143,14 +143,19 @@ impl Kernel<'_> {
                 && !constraint.aff().mentions(|var| var > lanes.value)
                 && !constraint.aff().divides(|var| !vars::is_param(var))
         };
-        lp.body
-            .calls()
-            .into_iter()
+        // A constraint of only a few statements marks a boundary case, which few blocks would meet in full.
+        let calls = lp.body.calls();
+        let uses = calls
+            .iter()
             .flat_map(|call| call.mask.constraints())
             .filter(is_steady)
-            .cloned()
             .sorted()
-            .dedup()
+            .dedup_with_count()
+            .collect_vec();
+        let most = uses.iter().map(|&(count, _)| count).max().unwrap_or(0);
+        uses.into_iter()
+            .filter(|&(count, _)| 2 * count > most)
+            .map(|(_, constraint)| constraint.clone())
             .collect()
     }
 

@@ -7,7 +7,7 @@
 
 use itertools::Itertools;
 use rhomb_analysis::Errno;
-use rhomb_ir::{BinaryOp, CastOp, ConstantKind, Flags, FloatPredicate, Inst, Map, Op, Type, Value};
+use rhomb_ir::{BinaryOp, CastOp, ConstantKind, Flags, FloatPredicate, Inst, Map, Op, Text, Type, Value};
 use rhomb_optimize::{Layout, PlanStatement};
 use rhomb_schedule::{Call, vars};
 use rhomb_scop::{Node, NodeId, NodeKind, Operation, Polynomial};
@@ -267,20 +267,39 @@ impl Emitter<'_, '_> {
         }
     }
 
-    /// Lets the C library's `sqrt` set `errno` if a lane of `vector` is negative.
-    fn report_negative_root(&mut self, name: &str, ty: Type, vector: Value) {
+    /// Notes whether a lane of `vector` is negative, so that the kernel can set `errno` when it ends. Lanes
+    /// run side by side only where all failures give `errno` the same value.
+    fn report_negative_root(&mut self, name: &Text, ty: Type, vector: Value) {
         let a = &mut self.k.a;
-        let (vector_type, [report, after]) = (a.type_of(vector), [(); 2].map(|()| a.func.add_block()));
+        let vector_type = a.type_of(vector);
         let (zero, mask_type) =
             (a.zero(vector_type), a.types.with_element(vector_type, rhomb_ir::Scalar::Int(1)));
         let negative = a.push(Inst::new(Op::FCmp(FloatPredicate::Olt), mask_type, [vector, zero]));
-        let any = self.any(negative);
-        let a = &mut self.k.a;
-        a.branch(any, report, after);
-        a.block = report;
-        let minus_one = a.func.constant(ty, ConstantKind::Text("-1.0".into()));
-        a.call(ty, name, &[minus_one]);
-        a.jump(after);
-        a.block = after;
+        let (slot, ..) = *self.k.negative_roots.entry(mask_type).or_insert_with(|| {
+            let (slot, none) = (a.alloca(mask_type, 1), a.zero(mask_type));
+            let clear = Inst::new(Op::Store { align: None, ordering: None }, Type::Void, [none, slot]);
+            let entry = a.func.entry();
+            a.func.insert(entry, 1, clear);
+            (slot, name.clone(), ty)
+        });
+        let before = a.load(mask_type, slot, 1);
+        let so_far = a.binary(BinaryOp::Or, before, negative);
+        a.store(so_far, slot, 1);
+    }
+}
+
+impl Kernel<'_> {
+    /// Lets the C library's `sqrt` set `errno` if a vector has taken the root of a negative number.
+    pub fn raise_domain_errors(&mut self) {
+        for (mask_type, (slot, name, ty)) in std::mem::take(&mut self.negative_roots) {
+            let lanes = self.a.load(mask_type, slot, 1);
+            let any = self.a.call(
+                Type::BOOL,
+                &format!("llvm.vector.reduce.or.{}", operation::mangled(mask_type)),
+                &[lanes],
+            );
+            let minus_one = self.a.func.constant(ty, ConstantKind::Text("-1.0".into()));
+            self.only_if(any, |this| _ = this.a.call(ty, &name, &[minus_one]));
+        }
     }
 }

@@ -15,9 +15,23 @@ impl MetaId {
 /// A place in the program's source.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Location {
+    /// As the compiler was given it, relative to `directory`.
     pub file: String,
+    pub directory: String,
     pub line: u32,
     pub column: u32,
+}
+
+/// The text of a string in which `\XX` stands for a byte and `\\` for a backslash.
+fn unescaped(string: &str) -> String {
+    let (mut bytes, mut rest) = (Vec::new(), string);
+    while let Some((before, after)) = rest.split_once('\\') {
+        let byte = after.get(..2).and_then(|digits| u8::from_str_radix(digits, 16).ok());
+        bytes.extend(before.bytes().chain([byte.unwrap_or(b'\\')]));
+        rest = after.get(if byte.is_some() { 2 } else { 1 }..).unwrap_or_default();
+    }
+    bytes.extend(rest.bytes());
+    String::from_utf8_lossy(&bytes).into_owned()
 }
 
 impl Module {
@@ -52,7 +66,8 @@ impl Module {
     pub fn location(&self, id: MetaId) -> Option<Location> {
         let file = self.node_link(self.node_link(id, "scope")?, "file")?;
         Some(Location {
-            file: self.node_field(file, "filename")?.to_owned(),
+            file: unescaped(self.node_field(file, "filename")?),
+            directory: unescaped(self.node_field(file, "directory").unwrap_or_default()),
             line: self.node_field(id, "line")?.parse().ok()?,
             column: self.node_field(id, "column").and_then(|column| column.parse().ok()).unwrap_or(0),
         })

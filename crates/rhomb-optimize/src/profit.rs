@@ -78,13 +78,14 @@ pub(crate) fn vectorized_by_llvm(
                     .is_some_and(|target| !traits::mentions(target, inner) && is_private(target.array))
         };
         // Cases that change along the loop mean clamped or periodic subscripts, which LLVM would have to gather.
-        let bounds = |&k: &usize| {
-            statements[k].domain.filter(|constraint| constraint.aff().uses(vars::iterator(inner)))
+        let bounds = |statement: &Statement| {
+            statement.domain.filter(|constraint| constraint.aff().uses(vars::iterator(inner)))
         };
-        let has_cases = members
-            .iter()
-            .tuple_windows()
-            .any(|(a, b)| statements[*a].position == statements[*b].position && bounds(a) != bounds(b));
+        let is_other_case = |(own, other): (&Statement, &Statement)| {
+            own.position == other.position && bounds(own) != bounds(other)
+        };
+        let has_cases =
+            members.iter().map(|&k| &statements[k]).cartesian_product(statements).any(is_other_case);
         let mut verdict = !has_cases && members.iter().all(is_contiguous);
         if verdict {
             let mut body = group

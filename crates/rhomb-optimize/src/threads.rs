@@ -74,7 +74,9 @@ pub(crate) fn share(
                 && !sets_errno
                 && lp.step.size() <= MAX_STEP
                 && group.distance(&lp.row, budget)? == Distance::Zero;
-            let stops = matches!(lp.step, Step::Lanes { .. } | Step::Strip(..=FEW));
+            let is_shallow = group.ids().all(|id| group.free_iterators(id).len() <= 2);
+            let stops = matches!(lp.step, Step::Lanes { .. })
+                || (is_shallow && matches!(lp.step, Step::Strip(..=FEW)));
             found = lp.threaded || (!stops && share(inner, &group.enter(lp, budget)?, model, budget)?);
         }
     }

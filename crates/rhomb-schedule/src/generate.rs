@@ -175,6 +175,15 @@ impl Place<'_> {
             iterators,
             mask: condition.filter(is_mask),
         };
-        Ok(guarded(condition.filter(|constraint| !is_mask(constraint)), Ast::Call(call)))
+        // A block in which no lane can be active is skipped.
+        let some_lane = call
+            .mask
+            .intersect(&self.known.filter(is_mask))
+            .shadow(|var| !self.is_uniform(var), self.budget)?;
+        let guard = condition
+            .filter(|constraint| !is_mask(constraint))
+            .intersect(&some_lane)
+            .gist(&self.known, self.budget)?;
+        Ok(guarded(guard, Ast::Call(call)))
     }
 }

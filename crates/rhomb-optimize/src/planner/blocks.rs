@@ -16,6 +16,8 @@ use crate::traits;
 
 /// At most this many rows are split, each in three.
 const MAX_SPLIT_ROWS: usize = 2;
+/// A part may be blocked again, but no further: some never lose their dependences.
+const MAX_BLOCKINGS: usize = 2;
 
 impl Planner<'_> {
     /// Strips of the reduction of a product that also reads its own results.
@@ -78,7 +80,7 @@ impl Planner<'_> {
                 split.push(row);
             }
         }
-        if split.is_empty() || split.len() > MAX_SPLIT_ROWS {
+        if split.is_empty() || split.len() > MAX_SPLIT_ROWS || self.blockings == MAX_BLOCKINGS {
             return Ok(None);
         }
         let start = Aff::from(vars::counter(survey.group.level()));
@@ -95,7 +97,10 @@ impl Planner<'_> {
                     .map(|(part, k)| part.restrict(|id| Some(zones(&row[&id])[k].clone()), this.budget))
                     .try_collect()?;
             }
-            this.in_order(parts, Self::plan)
+            this.blockings += 1;
+            let tree = this.in_order(parts, Self::plan);
+            this.blockings -= 1;
+            tree
         };
         self.nest(survey.group, vec![Loop::new(strip.clone(), Step::Strip(size))], plan_parts).map(Some)
     }

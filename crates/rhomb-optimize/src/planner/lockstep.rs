@@ -30,7 +30,7 @@ impl Planner<'_> {
             };
         };
         let Some(target) = traits::accumulator(self.body(id)) else {
-            return source_order(group, self.budget);
+            return self.remaining_loops(group, id);
         };
         // The loops that move the accumulator go outside, if they may.
         for depth in group.free_iterators(id).into_iter().filter(|&depth| traits::mentions(target, depth)) {
@@ -42,14 +42,18 @@ impl Planner<'_> {
         self.hold(group, id, self.body(id).clone(), false)
     }
 
+    fn remaining_loops(&mut self, group: &Group, id: StmtId) -> Planned {
+        match group.free_iterators(id)[..] {
+            [depth] => self.split_interior(group, &group.iterator_row(depth)),
+            _ => source_order(group, self.budget),
+        }
+    }
+
     /// Runs the remaining loops of statement `id` with the given body. If its accumulator stays in place
     /// throughout, it is loaded before them and stored after them.
     pub(super) fn hold(&mut self, group: &Group, id: StmtId, mut body: Body, prefetch: bool) -> Planned {
         let free = group.free_iterators(id);
-        let loops = match free[..] {
-            [depth] => self.split_interior(group, &group.iterator_row(depth))?,
-            _ => source_order(group, self.budget)?,
-        };
+        let loops = self.remaining_loops(group, id)?;
         let store = body.nodes.last().expect("a statement has an effect").clone();
         let target = store.place().expect("an accumulator is stored last").clone();
         let is_other = |node: &&Node| {

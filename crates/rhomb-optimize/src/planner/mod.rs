@@ -41,6 +41,8 @@ pub(crate) struct Planner<'a> {
     /// For each statement, whether LLVM would vectorise it as it stands.
     vectorized: &'a [bool],
     budget: &'a Budget,
+    /// How many blockings the current group is a part of.
+    blockings: usize,
     draft: Draft,
 }
 
@@ -101,7 +103,7 @@ impl<'a> Planner<'a> {
         vectorized: &'a [bool],
         budget: &'a Budget,
     ) -> Self {
-        Self { target, model, vectorized, budget, draft: Draft::new(arrays, model) }
+        Self { target, model, vectorized, budget, blockings: 0, draft: Draft::new(arrays, model) }
     }
 
     pub fn finish(self) -> Draft {

@@ -106,17 +106,17 @@ impl Planner<'_> {
             .filter(|&k| inner[k] && body.nodes[k].operation().is_some())
             .count()
             - for_rows.iter().chain(&for_columns).filter(|&&k| body.nodes[k].operation().is_some()).count();
-        let spare = if operations == 1 && self.target.has_fma { 0 } else { 2 };
+        let spare = i64::from(operations > 1) + i64::from(operations > 1 || !self.target.has_fma);
         let fits = |&(rows, vectors): &(i64, i64)| {
             let registers = (rows + for_columns.len() as i64) * vectors + for_rows.len() as i64 + spare;
             registers <= self.target.vector_registers
                 && rows - 2 < row_span
                 && (vectors - 1) * width < column_span
         };
-        // The most accumulators, then the most rows: each row shares the loads of the columns.
+        // The most accumulators; then a shape in which each load, of a row or of a column, is shared.
         let (rows, vectors) = iproduct!([2, 4, 6, 8], 1..=3)
             .filter(fits)
-            .max_by_key(|&(rows, vectors)| (rows * vectors, rows))
+            .max_by_key(|&(rows, vectors)| (rows * vectors, vectors > 1, rows))
             .unwrap_or((2, 1));
         let side = |iterator, across, lanes, width, operands| Side {
             iterator,

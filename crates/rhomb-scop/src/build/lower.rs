@@ -516,7 +516,9 @@ impl Lowering<'_, '_> {
     fn instruction(&mut self, step: usize, id: InstId, home: BlockId) -> Result<NodeId, Declined> {
         let super::Source { module, func, .. } = self.scope.source;
         let (inst, is_local) = (&func[id], self.flow.segment_of[home] == step);
+        let is_inside = self.program.steps[step].loops.starts_with(&self.scope.loops_around(home));
         if self.is_entry_phi(id, home)
+            && is_inside
             && let Some(index) = self.evaluator.index(Value::Inst(id), self.sources[step])
         {
             return Ok(self.push(step, Node::new(NodeKind::Index(index), inst.ty, [])));

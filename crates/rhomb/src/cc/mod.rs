@@ -139,8 +139,16 @@ fn compile_in_halves(job: &Job, ir: &Path, options: &Options, transformed: &mut 
 pub fn raw_ir(file: &Path, flags: &[OsString]) -> Result<Module> {
     let folder = tempfile::tempdir()?;
     let ir = folder.path().join("raw.ll");
-    let fixed = ["-g", "-S", "-emit-llvm", "-Xclang", "-disable-llvm-passes", "-Qunused-arguments"]
-        .map(OsString::from);
+    let fixed = [
+        "-g",
+        "-fdebug-compilation-dir=.",
+        "-S",
+        "-emit-llvm",
+        "-Xclang",
+        "-disable-llvm-passes",
+        "-Qunused-arguments",
+    ]
+    .map(OsString::from);
     let args = [&["-O2".into()], flags, &fixed, &[file.into(), "-o".into(), ir.clone().into()]].concat();
     ensure!(
         Clang::find(Language::of(file))?.run(&args)?.success(),

@@ -70,7 +70,7 @@ fn object(module: &Module, nest: &[Report]) -> serde_json::Value {
 
 /// The lines of the source from a place up to line `last`, with their numbers.
 fn source(place: &Location, last: Option<u32>) -> Vec<String> {
-    let text = std::fs::read(&place.file).unwrap_or_default();
+    let text = std::fs::read(Path::new(&place.directory).join(&place.file)).unwrap_or_default();
     let wanted = place.line..=last.unwrap_or(place.line);
     String::from_utf8_lossy(&text)
         .lines()
