@@ -115,6 +115,10 @@ impl Kernel<'_> {
             strides.insert(0, size);
             let length = match dimension {
                 Dimension::Fixed(length) => self.a.i64(*length),
+                Dimension::AtMost(limit, extent) => {
+                    let (limit, length) = (self.a.i64(*limit), self.a.length(extent));
+                    self.a.extremum(false, limit, length)
+                }
                 Dimension::Dynamic(extent) => {
                     let [first, _] = self.a.ends(extent);
                     let skipped = self.a.mul(first, size);

@@ -62,6 +62,7 @@ pub fn optimize(scop: &Scop, target: &Target, options: Options, budget: &Budget)
     let (mut arrays, mut statements) = (scop.arrays.clone(), scop.statements.clone());
     normalize::privatize(&mut arrays, &mut statements, budget)?;
     normalize::accumulate_in_place(&arrays, &mut statements, budget)?;
+    normalize::reduce_first(&mut statements, budget)?;
     let program = Statement::program(&statements);
     let group = Group::new(&program, &dataflow(&program, &conflicts(&program, budget)?, budget)?);
     let vectorized = profit::vectorized_by_llvm(&arrays, &statements, &group, budget)?;

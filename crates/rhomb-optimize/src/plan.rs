@@ -36,6 +36,9 @@ pub struct PlanStatement {
 pub enum Dimension {
     /// Subscripts run from zero to below this.
     Fixed(i64),
+    /// Subscripts run from zero to below the lesser of a constant and an extent's length. Small problems then
+    /// keep their rows close together: a masked access to a page that was never touched is very slow.
+    AtMost(i64, Extent),
     Dynamic(Extent),
 }
 

@@ -138,7 +138,13 @@ pub(crate) fn size_test(
         let volume = if has_rows { volume.max(ROWS_VOLUME) } else { volume };
         let (mut lengths, mut known_volume) = (Vec::new(), 1i64);
         for depth in first..statement.depth() {
-            let least = gain.lengths.iter().find(|length| length.0 == depth).map_or(1, |length| length.1);
+            let least = gain
+                .lengths
+                .iter()
+                .filter(|length| length.0 == depth)
+                .map(|length| length.1)
+                .max()
+                .unwrap_or(1);
             let Some(extent) = Extent::of([(&statement.domain, &Aff::from(vars::iterator(depth)))], budget)?
             else {
                 continue 'gains;

@@ -17,6 +17,9 @@ use rhomb_sets::Budget;
 use crate::planner::Draft;
 use crate::{Dimension, Kept, Layout};
 
+/// A dimension up to this size is not worth fitting to the problem.
+const SMALL_DIMENSION: i64 = 128;
+
 /// Loops from the root, each with its level.
 type Path<'a> = Vec<(usize, &'a Loop)>;
 
@@ -148,15 +151,17 @@ fn contract(
     let kept = kept.sorted_by_key(|k| (votes(k), *k)).collect_vec();
     let mut dimensions = Vec::new();
     for k in &kept {
+        let extent = || {
+            let extent = Extent::of(
+                uses.iter().map(|(id, access, _)| (&model[id.0].domain, &access.subscripts[*k])),
+                budget,
+            )?;
+            extent.ok_or(Kept::NoLoops(rhomb_schedule::Error::Unbounded))
+        };
         dimensions.push(match windows.get(k) {
-            Some((_, step)) => Dimension::Fixed(step.size()),
-            None => {
-                let extent = Extent::of(
-                    uses.iter().map(|(id, access, _)| (&model[id.0].domain, &access.subscripts[*k])),
-                    budget,
-                )?;
-                Dimension::Dynamic(extent.ok_or(Kept::NoLoops(rhomb_schedule::Error::Unbounded))?)
-            }
+            Some((_, step)) if step.size() <= SMALL_DIMENSION => Dimension::Fixed(step.size()),
+            Some((_, step)) => Dimension::AtMost(step.size(), extent()?),
+            None => Dimension::Dynamic(extent()?),
         });
     }
     let nodes = draft.statements.iter_mut().flat_map(|statement| &mut statement.body.nodes);

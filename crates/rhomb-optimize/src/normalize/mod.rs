@@ -1,8 +1,10 @@
-//! Changes of storage that free a product from the way its source was written.
+//! Changes to the model that free a nest from the way its source was written.
 
+mod commute;
 mod in_place;
 mod privatize;
 
+pub(crate) use commute::reduce_first;
 pub(crate) use in_place::accumulate_in_place;
 pub(crate) use privatize::privatize;
 

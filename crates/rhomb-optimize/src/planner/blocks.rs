@@ -18,6 +18,8 @@ use crate::traits;
 const MAX_SPLIT_ROWS: usize = 2;
 /// A part may be blocked again, but no further: some never lose their dependences.
 const MAX_BLOCKINGS: usize = 2;
+/// Even thin strips need a problem of this size to pay.
+const MIN_LENGTH: i64 = 64;
 
 impl Planner<'_> {
     /// Strips of the reduction of a product that also reads its own results.
@@ -47,9 +49,18 @@ impl Planner<'_> {
         let Some(target) = traits::accumulator(self.body(id)).filter(|_| survey.parallel.is_empty()) else {
             return Ok(None);
         };
+        let reduces_along = |row: &Row| {
+            survey.heavy.iter().any(|&id| {
+                traits::accumulator(self.body(id))
+                    .zip(plain_iterator(&row[&id]))
+                    .is_some_and(|(own, depth)| !traits::mentions(own, depth))
+            })
+        };
         let is_plain = |row: &Row| survey.heavy.iter().all(|id| plain_iterator(&row[id]).is_some());
-        let candidates =
-            survey.band.iter().filter(|_| survey.band.len() > 1 && survey.band.iter().all(is_plain));
+        let candidates = survey
+            .band
+            .iter()
+            .filter(|_| survey.band.iter().any(reduces_along) && survey.band.iter().all(is_plain));
         let candidates = candidates.filter_map(|row| {
             Some((survey.iterator(row).filter(|&depth| traits::mentions(target, depth))?, row))
         });
@@ -97,9 +108,16 @@ impl Planner<'_> {
                     .map(|(part, k)| part.restrict(|id| Some(zones(&row[&id])[k].clone()), this.budget))
                     .try_collect()?;
             }
+            let earlier_gains = this.draft.gains.len();
             this.blockings += 1;
             let tree = this.in_order(parts, Self::plan);
             this.blockings -= 1;
+            // With no parallel loop, a problem that is mostly its diagonal block gains nothing.
+            for gain in this.draft.gains[earlier_gains..].iter_mut().filter(|_| survey.parallel.is_empty()) {
+                gain.lengths.extend(
+                    plain_iterator(&strip[&gain.stmt]).map(|depth| (depth, (size * 5 / 4).max(MIN_LENGTH))),
+                );
+            }
             tree
         };
         self.nest(survey.group, vec![Loop::new(strip.clone(), Step::Strip(size))], plan_parts).map(Some)

@@ -91,6 +91,17 @@ impl Planner<'_> {
         let apart = |this: &mut Self, strip: &Group| {
             strip.sequence(&strip.components(), |component| this.plan(component))
         };
+        // A component that this loop ties together, as in a triangular solve, picks its own strips.
+        let own = group
+            .components()
+            .into_iter()
+            .find(|ids| ids.contains(&survey.heavy[0]))
+            .filter(|ids| ids.len() > 1);
+        if let Some(own) = own
+            && group.subset(&own).distance(&row, self.budget)? != Distance::Zero
+        {
+            return apart(self, group).map(Some);
+        }
         self.nest(group, vec![Loop::new(row, Step::Strip(JAM))], apart).map(Some)
     }
 }

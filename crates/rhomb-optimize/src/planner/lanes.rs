@@ -131,7 +131,12 @@ impl Planner<'_> {
         loops.push(Loop::new(row.clone(), Step::Lanes { size, width }));
         // Strided lanes inside a loop with no recurrence are what LLVM would try too.
         if cost == 0 || is_recurrent {
-            self.record(survey, row, Technique::Vectorized { width }, (size / 4).max(2));
+            self.record(
+                survey,
+                row,
+                Technique::Vectorized { width },
+                if is_recurrent { (size / 4).max(2) } else { 2 * size },
+            );
         }
         self.nest(group, loops, Self::lockstep).map(Some)
     }
