@@ -129,6 +129,16 @@ impl Kernel {
         }
     }
 
+    /// The start of a run of up to 60 elements.
+    fn corner(&mut self) -> String {
+        let (array, row, column) = (self.pick(&ARRAYS), self.counter(), self.pick(&["0", "1"]));
+        if self.is_flat {
+            format!("{array}[{row} * ld + {column}]")
+        } else {
+            format!("{array}[{row}][{column}]")
+        }
+    }
+
     fn place(&mut self) -> String {
         let (row, column) = if self.depth > 1 && self.rng.bool() {
             (COUNTERS[self.depth - 2], COUNTERS[self.depth - 1])
@@ -178,7 +188,27 @@ impl Kernel {
         let size = self.rng.usize(..3);
         let plain =
             format!("{} {} {};\n", self.place(), self.pick(&["=", "+=", "+=", "-="]), self.expression(size));
-        match self.rng.u8(..10) {
+        match self.rng.u8(..16) {
+            2 => {
+                let (start, limit, target) = (self.place(), self.place(), self.place());
+                format!(
+                    "{{ T w = {start}; int r = 0; while (w < {limit} && r < 5) w += 1 + w, r++; {target} = w + r; }}\n"
+                )
+            }
+            3 => format!(
+                "{} += x[{} > {} ? 3 : {}];\n",
+                self.place(),
+                self.place(),
+                self.place(),
+                self.counter()
+            ),
+            4 if self.rng.bool() => {
+                format!("memmove(&{}, &{}, p * sizeof(T));\n", self.corner(), self.corner())
+            }
+            5 => {
+                let (target, value) = (self.place(), self.expression(0));
+                format!("{target} = MAX({target}, {value});\n")
+            }
             0 => format!("if ({}) {plain}", self.condition()),
             1 => format!("if ({}) {{ {plain} }} else {{ {} }}\n", self.condition(), self.assignment()),
             _ => plain,
