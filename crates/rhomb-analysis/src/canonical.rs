@@ -8,6 +8,7 @@ use std::rc::Rc;
 use rhomb_ir::{Function, FunctionId, Map, Module};
 
 use crate::passes::{self, Callees};
+use crate::summary::Summaries;
 
 /// Helpers are followed this many calls deep.
 const MAX_INLINE_DEPTH: u32 = 8;
@@ -44,13 +45,19 @@ fn clean_up(module: &Module, func: &mut Function) {
 /// Canonicalises the functions of one module, and remembers the helpers that it has prepared.
 pub struct Canonicalizer<'a> {
     module: &'a Module,
+    summaries: Summaries,
     /// The depth is part of the key, so that a helper's form does not depend on who asked first.
     helpers: Map<(FunctionId, u32), Option<Rc<Function>>>,
 }
 
 impl<'a> Canonicalizer<'a> {
     pub fn new(module: &'a Module) -> Self {
-        Self { module, helpers: Map::default() }
+        Self { module, summaries: Summaries::default(), helpers: Map::default() }
+    }
+
+    /// Whether the canonical form of the raw function `func` could have a nest this deep that can be modelled.
+    pub fn may_hold_nest(&mut self, func: &Function, min_depth: usize) -> bool {
+        self.summaries.may_hold_nest(self.module, func, min_depth)
     }
 
     /// Brings `func` into canonical form. It must not take the address of a block.
@@ -78,6 +85,7 @@ impl<'a> Canonicalizer<'a> {
         if let Some(known) = self.helpers.get(&(id, depth)) {
             return known.clone();
         }
+        self.summaries.depth(self.module, id)?;
         let body = self.module.function(id).ok().filter(|body| passes::can_inline_body(self.module, body));
         let helper = body.map(|mut body| {
             self.simplify(&mut body, depth);

@@ -9,11 +9,12 @@ mod edit;
 mod evolution;
 mod loops;
 mod passes;
+mod summary;
 
 pub use address::{Offset, gep_offset};
 pub use calls::{BlockOperation, CallKind, Errno, classify_call};
 pub use canonical::Canonicalizer;
 pub use edit::{demote, split_block, split_predecessors};
 pub use evolution::Recurrence;
-pub use loops::{Loop, LoopId, Loops};
+pub use loops::{Loop, LoopId, Loops, is_dead_end};
 pub use passes::{promote, remove_dead_code};

@@ -2,7 +2,7 @@
 
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 use itertools::Itertools;
-use rhomb_ir::{BlockId, Cfg, Dominators, Function};
+use rhomb_ir::{BlockId, Cfg, Dominators, Function, Op};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct LoopId(u32);
@@ -100,4 +100,15 @@ impl std::ops::Index<LoopId> for Loops {
     fn index(&self, id: LoopId) -> &Loop {
         &self.loops[id]
     }
+}
+
+/// Whether control goes from `block` straight to a call that never returns, as a failed assertion's does.
+pub fn is_dead_end(func: &Function, block: BlockId) -> bool {
+    let next = |&block: &BlockId| {
+        let branch = &func[func.terminator(block)];
+        (branch.labels.len() == 1 || matches!(branch.op, Op::Call(_))).then(|| branch.labels[0])
+    };
+    std::iter::successors(Some(block), next)
+        .take(8)
+        .any(|block| func[func.terminator(block)].op == Op::Unreachable)
 }

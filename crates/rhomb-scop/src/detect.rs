@@ -4,7 +4,7 @@
 
 use cranelift_entity::SecondaryMap;
 use itertools::Itertools;
-use rhomb_analysis::{LoopId, Loops};
+use rhomb_analysis::{LoopId, Loops, is_dead_end};
 use rhomb_ir::{BlockId, Cfg, Dominators, Function, InstId, Location, Module, Op};
 use rhomb_sets::{Budget, Set};
 
@@ -147,17 +147,6 @@ fn nest(source: &build::Source, id: LoopId) -> Result<Nest, Declined> {
         exit,
         blocks: [entry].into_iter().chain(loops[id].blocks.iter().copied()).chain([exit]).collect(),
     })
-}
-
-/// Whether control goes from `block` straight to a call that never returns, as a failed assertion's does.
-fn is_dead_end(func: &Function, block: BlockId) -> bool {
-    let next = |&block: &BlockId| {
-        let branch = &func[func.terminator(block)];
-        (branch.labels.len() == 1 || matches!(branch.op, Op::Call(_))).then(|| branch.labels[0])
-    };
-    std::iter::successors(Some(block), next)
-        .take(8)
-        .any(|block| func[func.terminator(block)].op == Op::Unreachable)
 }
 
 impl Nest {

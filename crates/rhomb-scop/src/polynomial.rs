@@ -82,6 +82,15 @@ impl Polynomial {
         })
     }
 
+    /// Replaces a parameter by `sum` where it stands alone as the stride of an iterator.
+    pub(crate) fn with_stride(&self, param: Var, sum: &Self) -> Option<Self> {
+        let Some(factor) = self.0.get(&[param][..]) else { return Some(self.clone()) };
+        Some(
+            self.plus(-1, &Self::monomial(&[param], factor.clone()))
+                .plus(1, &sum.times(&Self::monomial(&[], factor.clone()))?),
+        )
+    }
+
     /// `params * factor`, for a factor with no parameters.
     pub(crate) fn monomial(params: &[Var], factor: Aff) -> Self {
         Self::sum([(params.to_vec(), factor)])

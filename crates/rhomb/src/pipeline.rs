@@ -17,11 +17,13 @@ use rhomb_target::Target;
 use crate::cli::{Granularity, Options};
 use crate::jscop;
 
-/// The steps of set arithmetic that one nest's plan, one function and one module may take. Ten million steps
+/// The steps of set arithmetic that one nest's plan and one module may take. Ten million steps
 /// are about a second.
 const STEPS_PER_PLAN: u64 = 10_000_000;
-const STEPS_PER_FUNCTION: u64 = 20_000_000;
 const STEPS_PER_MODULE: u64 = 30_000_000;
+
+/// LLVM takes about as long over one new instruction as Rhomb does over this many steps.
+const STEPS_PER_INSTRUCTION: usize = 500;
 
 /// Why a modelled nest keeps its code.
 #[derive(Debug, thiserror::Error)]
@@ -81,9 +83,7 @@ fn run(module: &Module, options: &Options, min_depth: usize) -> Result<Outcome> 
             || options.only_function.iter().any(|part| module.entry(id).signature.name.contains(part))
     };
     for id in module.definitions().filter(is_wanted) {
-        let attempt = catch_unwind(AssertUnwindSafe(|| {
-            budget.limited(STEPS_PER_FUNCTION, |budget| pipeline.function(id, budget))
-        }));
+        let attempt = catch_unwind(AssertUnwindSafe(|| pipeline.function(id, &budget)));
         attempt.unwrap_or_else(|fault| {
             if cfg!(debug_assertions) {
                 std::panic::resume_unwind(fault);
@@ -138,18 +138,11 @@ impl Pipeline<'_> {
     /// The canonical form of a function that may hold a nest.
     fn canonical(&mut self, id: FunctionId) -> Option<Function> {
         let mut func = self.module.function(id).ok()?;
-        let loops = Loops::of(&func);
-        let calls_helper = |block| {
-            let mut callees = func.blocks[block]
-                .insts
-                .iter()
-                .filter_map(|&inst| self.module.find_function(func.callee(&func[inst])?));
-            callees.any(|callee| self.module.entry(callee).is_defined())
+        let may_nest = match (self.options.all, self.min_depth) {
+            (true, _) => true,
+            (_, 1) => Loops::of(&func).ids().next().is_some(),
+            (_, min_depth) => self.canonicalizer.may_hold_nest(&func, min_depth),
         };
-        let may_nest = self.options.all
-            || loops.ids().any(|id| {
-                loops[id].depth >= self.min_depth || loops[id].blocks.iter().copied().any(calls_helper)
-            });
         // Other code may hold the addresses of this function's blocks, or return into it a second time.
         let is_pinned = func.all_insts().any(|(_, inst)| match &func[inst].op {
             rhomb_ir::Op::Other { template, .. } => template.text().starts_with("indirectbr"),
@@ -248,6 +241,9 @@ impl Pipeline<'_> {
         let mut kernels = Vec::new();
         for (index, nest) in nests.into_iter().rev() {
             let Fate::Modelled(scop, outcome) = &mut reports[index].fate else { continue };
+            if outcome.is_ok() && budget.remaining() == 0 {
+                *outcome = Err(Kept::OverBudget.into());
+            }
             let Ok(plan) = outcome else { continue };
             let title = format!("rhomb: nest {index} of {}", module.source_name(id));
             let report = self.options.report.then_some(&*title);
@@ -256,7 +252,14 @@ impl Pipeline<'_> {
                 &mut func,
                 Replacement { nest: &nest, scop, plan, name: &kernel_name(module, id, index), report },
             ) {
-                Ok(functions) => kernels.extend(functions),
+                Ok(functions) => {
+                    // The work is done either way, but an empty budget spares the rest of the module.
+                    _ = budget.spend(
+                        STEPS_PER_INSTRUCTION
+                            * functions.iter().map(|function| function.all_insts().count()).sum::<usize>(),
+                    );
+                    kernels.extend(functions);
+                }
                 Err(unsupported) => *outcome = Err(unsupported.into()),
             }
         }

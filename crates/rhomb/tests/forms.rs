@@ -7,8 +7,8 @@ use std::path::Path;
 use std::process::Command;
 
 use common::{
-    TINY_CACHES, check_same_output, clang, compilers, explained, files, instruction_sets, path, rhomb, run,
-    text,
+    TINY_CACHES, check_same_output, clang, compilers, explained, files, instruction_sets, output_of, path,
+    rhomb, run, text,
 };
 
 fn check_forms(file: &str, count: usize, flags: &[&str]) {
@@ -48,7 +48,7 @@ fn check_forms(file: &str, count: usize, flags: &[&str]) {
 
 #[test]
 fn c() {
-    check_forms("forms.c", 25, &[]);
+    check_forms("forms.c", 26, &[]);
 }
 
 #[test]
@@ -101,4 +101,33 @@ fn the_recipe_for_fortran() {
     flang("-O2 -ffp-contract=off -o plain");
     flang("-O2 -ffp-contract=off -fno-vectorize -fno-slp-vectorize -fno-unroll-loops -S -emit-llvm -o in.ll");
     check_recipe(folder.path(), &mut Command::new("flang-22"));
+}
+
+#[test]
+fn scalars_that_llvm_has_taken_out_of_memory_go_back() {
+    let folder = tempfile::tempdir().unwrap();
+    let (ir, flags) = (folder.path().join("in.ll"), ["-O2", "-DSMALL", "-DSTYLE=FLAT"]);
+    for (name, technique) in [
+        ("dense/3mm", "register tile"),
+        ("dense/lu", "register tile"),
+        ("dense/trmm", "register tile"),
+        ("other/seidel-2d", "wavefront"),
+    ] {
+        let source = path(&format!("bench/{name}.c"));
+        run(clang()
+            .args(flags)
+            .args(["-fno-vectorize", "-fno-slp-vectorize", "-fno-unroll-loops", "-S", "-emit-llvm", "-o"])
+            .args([&ir, &source]));
+        let nests = explained(&ir, &[], &[]);
+        assert!(
+            nests.iter().any(|nest| nest["reason"].as_str().unwrap().contains(technique)),
+            "{name}: {nests:#?}"
+        );
+        run(rhomb().args(["opt", "-o"]).args([&ir, &ir]));
+        assert_eq!(
+            output_of(clang(), &ir, &["-O2"], &[]),
+            output_of(clang(), &source, &flags, &[]),
+            "{name}"
+        );
+    }
 }

@@ -5,8 +5,8 @@ mod common;
 use std::process::Command;
 
 use common::{
-    TINY_CACHES, check_same_output, clang, explained, files, instruction_sets, output_of, path, rhomb, run,
-    text,
+    TINY_CACHES, check_same_output, clang, compilers, explained, files, instruction_sets, output_of, path,
+    rhomb, run, text,
 };
 
 const STYLES: [&str; 3] = ["-DSTYLE=FIXED", "-DSTYLE=VLA", "-DSTYLE=FLAT"];
@@ -115,4 +115,28 @@ fn any_number_of_threads() {
             );
         }
     }
+}
+
+#[test]
+fn code_for_aarch64_under_emulation() {
+    let folder = tempfile::tempdir().unwrap();
+    let program = folder.path().join("program");
+    for source in ["bench/dense/lu.c", "bench/dense/syrk.c", "crates/rhomb/tests/programs/forms.c"].map(path)
+    {
+        let (mut ours, plain) = compilers(&source);
+        ours.arg("--rhomb-all");
+        let [actual, expected] = [ours, plain].map(|mut compiler| {
+            let flags = ["--target=aarch64-linux-gnu", "-static", "-O2", "-ffp-contract=off", "-DSMALL"];
+            run(compiler.args(flags).arg(&source).args(["-lm", "-o"]).arg(&program));
+            run(Command::new("qemu-aarch64").arg(&program))
+        });
+        assert_eq!(actual, expected, "{source:?}");
+    }
+    let nests = explained(&path("bench/dense/gemm.c"), &[], &["--target=aarch64-linux-gnu"]);
+    assert!(
+        nests
+            .iter()
+            .any(|nest| nest["reason"].as_str().unwrap().contains("8 x 6 register tile in vectors of 2")),
+        "{nests:#?}"
+    );
 }

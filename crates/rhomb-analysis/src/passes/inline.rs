@@ -13,8 +13,7 @@ use rhomb_ir::{
 use crate::edit::{Replacements, split_block};
 use crate::{CallKind, Loops, classify_call};
 
-/// Limits on a callee: the bytes of its text, and its canonical instructions in and outside loops.
-const MAX_TEXT: usize = 40_000;
+/// Limits on a callee's canonical instructions, in and outside loops.
 const MAX_IN_LOOP: usize = 300;
 const MAX_ELSEWHERE: usize = 16;
 /// No more is inlined into a function that has grown by this many instructions.
@@ -94,13 +93,7 @@ fn inlinable_callee(module: &Module, caller: &Function, inst: &Inst) -> Option<F
     let is_plain = !attributes.iter().chain(module.attributes(&call.attributes).iter()).any(is_special)
         && !passes_memory(call.template.text())
         && !call.template.text().starts_with("musttail");
-    (entry.is_defined()
-        && entry.text_len() <= MAX_TEXT
-        && is_final
-        && same_target
-        && matches_call
-        && is_plain)
-        .then_some(id)
+    (entry.is_defined() && is_final && same_target && matches_call && is_plain).then_some(id)
 }
 
 /// Whether the body means the same in another function's frame. It must also have no loop pragmas, whose

@@ -171,7 +171,7 @@ impl Walker<'_, '_> {
     }
 
     fn walk_segment(&mut self, head: BlockId, domain: Region) -> Result<(), Obstacle> {
-        let (cfg, loops) = (self.scope.source.cfg, self.scope.source.loops);
+        let super::Source { func, cfg, loops, .. } = self.scope.source;
         let (mut blocks, mut last) = (vec![head], head);
         let exits = loop {
             let next = match self.affine_exits(last, &domain)? {
@@ -190,6 +190,12 @@ impl Walker<'_, '_> {
             last = next;
         };
         for (to, exit) in &exits {
+            let is_join = self.innermost(*to) == self.innermost(head)
+                && loops.headed_by(*to).is_none()
+                && func.phis(*to).next().is_some();
+            if is_join && !blocks.iter().any(|&from| from != last && func.successors(from).contains(to)) {
+                self.evaluator.edges.insert((last, *to), exit.disjoint(self.budget)?);
+            }
             if self.innermost(head).is_none_or(|id| loops.contains(id, *to)) {
                 self.arrivals[*to] = self.arrivals[*to].union(exit);
             }

@@ -35,12 +35,14 @@ pub(super) struct Table {
     bases: Set<Base>,
     invariants: Set<Invariant>,
     params: Set<Param>,
+    /// Parameters that stand for sums of others.
+    pub sums: Vec<(Var, Polynomial)>,
     /// The block of each load that an invariant stands for.
     pub load_sites: Vec<(InvariantId, BlockId)>,
 }
 
 /// The sizes of a table's lists at some time.
-pub(super) struct Mark([usize; 4]);
+pub(super) struct Mark([usize; 5]);
 
 /// What a pure instruction or a known call computes, and from which operands.
 pub(super) fn operation<'a>(
@@ -104,11 +106,18 @@ impl Table {
     }
 
     pub fn mark(&self) -> Mark {
-        Mark([self.bases.len(), self.invariants.len(), self.params.len(), self.load_sites.len()])
+        Mark([
+            self.sums.len(),
+            self.bases.len(),
+            self.invariants.len(),
+            self.params.len(),
+            self.load_sites.len(),
+        ])
     }
 
     /// Forgets all that was added since `mark`.
-    pub fn rewind(&mut self, Mark([bases, invariants, params, load_sites]): Mark) {
+    pub fn rewind(&mut self, Mark([sums, bases, invariants, params, load_sites]): Mark) {
+        self.sums.truncate(sums);
         self.bases.truncate(bases);
         self.invariants.truncate(invariants);
         self.params.truncate(params);

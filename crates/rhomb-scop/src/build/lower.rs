@@ -12,11 +12,11 @@ use rhomb_analysis::{BlockOperation, CallKind, LoopId, classify_call, gep_offset
 use rhomb_ir::{BinaryOp, BlockId, CastOp, Flags, InstId, IntPredicate, Op, Scalar, Type, Value};
 use rhomb_sets::{Aff, Polyhedron, Region};
 
-use super::Scope;
 use super::affine::{Address, Evaluator, Requirement};
 use super::block_operations::Elements;
 use super::domains::Flow;
 use super::invariants::{Base, alignment, operation};
+use super::{Scope, forwarded};
 use crate::{Body, Declined, InvariantId, Node, NodeId, NodeKind, Operation};
 
 /// The weight of what may be recomputed in another step: 1 for an integer operation or load, 8 for others.
@@ -124,6 +124,7 @@ pub(super) fn lower<'a>(
         nodes: BTreeMap::new(),
         predicates: BTreeMap::new(),
         exits_taken: BTreeMap::new(),
+        reloaded: BTreeSet::new(),
         scalars: BTreeMap::new(),
         unwritten: Vec::new(),
     };
@@ -132,6 +133,7 @@ pub(super) fn lower<'a>(
         if let Some((id, operation)) = scope.block_operation(segment.blocks[0]) {
             lowering.block_operation(step, id, operation, &typed)?;
         }
+        lowering.reload_phis(step, segment.blocks[0]);
         lowering.blocks(step, &segment.blocks, scope.loops_around(segment.blocks[0]).len())?;
     }
     let last = flow.segment_of[scope.nest.exit];
@@ -170,6 +172,8 @@ struct Lowering<'a, 'b> {
     predicates: BTreeMap<BlockId, NodeId>,
     /// For each edge out of a finished opaque loop, whether the loop ended by it.
     exits_taken: BTreeMap<(BlockId, BlockId), NodeId>,
+    /// The phis that have become loads.
+    reloaded: BTreeSet<InstId>,
     scalars: BTreeMap<InstId, ScalarId>,
     /// Values whose scalars are read, and not yet written anywhere.
     unwritten: Vec<InstId>,
@@ -225,6 +229,26 @@ impl Lowering<'_, '_> {
 
     fn truth(&mut self, step: usize, holds: bool) -> NodeId {
         self.constant(step, Type::BOOL, holds.into())
+    }
+
+    /// Loads the phis of a loop's header whose values are in memory anyway.
+    fn reload_phis(&mut self, step: usize, header: BlockId) {
+        let super::Source { func, loops, .. } = self.scope.source;
+        for (id, phi) in
+            loops.headed_by(header).into_iter().cartesian_product(func.phis(header).collect_vec())
+        {
+            let is_plain = is_data(func[phi].ty)
+                && func[phi].ty != Type::BOOL
+                && self.evaluator.index(Value::Inst(phi), header).is_none();
+            if let Some(address) =
+                is_plain.then(|| forwarded::element(self.scope, self.evaluator, phi, id)).flatten()
+            {
+                let place = Place::Memory { cases: vec![(Polyhedron::universe(), address)], align: 1 };
+                let load = self.push(step, Node::new(NodeKind::Load(place), func[phi].ty, []));
+                self.nodes.insert((step, Value::Inst(phi)), load);
+                self.reloaded.insert(phi);
+            }
+        }
     }
 
     /// Lowers loads, stores and math calls where they stand. All else waits until something needs it.
@@ -510,6 +534,7 @@ impl Lowering<'_, '_> {
     /// Whether `id` is a phi that other segments write.
     fn is_entry_phi(&self, id: InstId, home: BlockId) -> bool {
         self.scope.source.func[id].op == Op::Phi
+            && !self.reloaded.contains(&id)
             && self.flow.segments[self.flow.segment_of[home]].blocks[0] == home
     }
 

@@ -6,6 +6,7 @@ mod checks;
 mod context;
 mod domains;
 mod footprints;
+mod forwarded;
 mod indirect;
 mod invariants;
 mod lower;
@@ -58,6 +59,16 @@ impl<'a> Scope<'a> {
         self.source.homes[id]
             .filter(|&block| block != self.nest.entry && self.contains(block))
             .map(|block| (id, block))
+    }
+
+    /// Whether an instruction of the nest has `value` as an operand.
+    fn uses(&self, value: Value) -> bool {
+        let func = self.source.func;
+        self.nest
+            .blocks
+            .iter()
+            .flat_map(|&block| &func.blocks[block].insts)
+            .any(|&id| func[id].args.contains(&value))
     }
 
     /// The instruction of a value from before the nest, if its operands may be used too. An earlier loop may

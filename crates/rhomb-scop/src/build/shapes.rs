@@ -165,10 +165,25 @@ pub(super) fn recover(
 
 /// The strides, outermost first, and the subscripts of each use.
 fn shape(uses: &[Use], table: &mut Table, budget: &Budget) -> Result<(Vec<Stride>, Vec<Vec<Aff>>), Declined> {
-    let varying = uses
+    // Beside a stride of `n`, one of `n + 1` is a walk along the diagonal.
+    let is_stride = |params: &[Var]| {
+        uses.iter()
+            .flat_map(|one| one.address.offset.terms())
+            .any(|(own, factor)| own == params && factor.as_constant().is_none())
+    };
+    let diagonals = table
+        .sums
         .iter()
-        .flat_map(|one| one.address.offset.terms())
-        .filter(|(_, factor)| factor.as_constant().is_none());
+        .filter(|(_, sum)| sum.terms().all(|(params, _)| params.is_empty() || is_stride(params)))
+        .collect_vec();
+    let expanded = |one: &Use| {
+        diagonals.iter().fold(one.address.offset.clone(), |offset, (param, sum)| {
+            offset.with_stride(*param, sum).unwrap_or(offset)
+        })
+    };
+    let offsets = uses.iter().map(expanded).collect_vec();
+    let varying =
+        offsets.iter().flat_map(Polynomial::terms).filter(|(_, factor)| factor.as_constant().is_none());
     // Longer products are outer dimensions. Among equals, so is the one that an outer iterator moves along.
     let innermost_iterator = |factor: &Aff| {
         let mut used = BTreeSet::new();
@@ -185,7 +200,7 @@ fn shape(uses: &[Use], table: &mut Table, budget: &Budget) -> Result<(Vec<Stride
             monomials.push(monomial);
         }
     }
-    let factors = uses.iter().map(|one| distribute(&one.address.offset, &monomials, table)).collect_vec();
+    let factors = offsets.iter().map(|offset| distribute(offset, &monomials, table)).collect_vec();
     let written = uses.iter().any(|one| one.writes);
     let (mut strides, mut subscripts) = (Vec::new(), vec![Vec::new(); uses.len()]);
     for (k, monomial) in monomials.iter().enumerate() {

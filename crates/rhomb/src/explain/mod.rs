@@ -180,8 +180,9 @@ fn checks(scop: &Scop, plan: &Plan) -> Vec<String> {
         }),
         (!with_rows.is_empty()).then(|| format!("subscripts stay within the rows of {with_rows}")),
         (!assumptions.ranges.is_empty()).then(|| "no index wraps around or fails a bounds check".to_owned()),
-        (!assumptions.invalid.parts().is_empty())
-            .then(|| format!("not {}", assumptions.invalid.show(&|var| scop.names().var(var)))),
+        (!assumptions.invalid.parts().is_empty()).then(|| {
+            format!("none of this holds: {}", assumptions.invalid.show(&|var| scop.names().var(var)))
+        }),
     ];
     checks.into_iter().flatten().collect()
 }

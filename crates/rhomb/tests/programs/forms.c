@@ -52,6 +52,12 @@ FORM(five_dimensions) {
   return 0;
 }
 
+FORM(two_strides) {
+  int across = n % 5, down = across * m + 1;
+  EACH a[i * down + j * across] += b[j * down + i * across];
+  return 0;
+}
+
 FORM(pointer_increments) {
   for (int i = 0; i < n; i++) {
     const float *from = b;
@@ -241,7 +247,7 @@ int main(void) {
       form_red_black, form_clamped_and_periodic, form_data_dependent_branches, form_data_dependent_loop,
       form_nested_data_dependent_loops, form_indirect_read, form_constant_table, form_block_operations,
       form_errno_of_the_last_failure, form_errno_of_a_vector, form_swapped_buffers, form_buffers_by_parity,
-      form_assertions, form_assumptions, form_scalars_that_escape};
+      form_assertions, form_assumptions, form_two_strides, form_scalars_that_escape};
   static float memory[2 * CELLS];
   for (int k = 0; k < 100; k++) picks[k] = k * 11 % 23;
   for (unsigned form = 0; form < sizeof forms / sizeof *forms; form++)

@@ -1,6 +1,6 @@
 //! The value of each kind of instruction.
 
-use itertools::iproduct;
+use itertools::{Itertools, iproduct};
 use rhomb_analysis::{CallKind, Offset, classify_call, gep_offset};
 use rhomb_ir::{BinaryOp, BlockId, CastOp, ConstantKind, Flags, Inst, InstId, IntPredicate, Op, Type, Value};
 use rhomb_schedule::vars;
@@ -35,6 +35,8 @@ impl Evaluator<'_> {
                 func.as_int(inst.args[1]).is_some_and(|int| int.abs() <= NEAR.into())
             }
             Op::Binary(BinaryOp::Mul) => true,
+            // LLVM writes a row's start in bytes, from a pointer that the nest uses too.
+            Op::Gep(Type::I8) if self.scope.uses(inst.args[0]) && func.as_int(inst.args[1]).is_none() => true,
             Op::Gep(_) => gep_offset(module, func, inst)
                 .is_some_and(|offset| offset.terms.is_empty() && offset.constant.abs() <= NEAR),
             _ => false,
@@ -49,7 +51,7 @@ impl Evaluator<'_> {
         let Source { module, func, .. } = self.scope.source;
         let inst = &func[id];
         match (&inst.op, &inst.args[..]) {
-            (Op::Phi, _) => self.induction(id, block),
+            (Op::Phi, _) => self.induction(id, block).or_else(|| self.joined(inst, block)),
             (Op::Binary(op), &[a, b]) => self.binary(*op, inst, a, b, block),
             (Op::Cast(CastOp::Trunc), &[a]) => Some(Number { exact: false, ..self.operand(a, block)? }),
             (Op::Freeze, &[a]) => Some(Number { exact: false, ..self.operand(a, block)? }),
@@ -107,6 +109,20 @@ impl Evaluator<'_> {
             }
             _ => None,
         }
+    }
+
+    /// A phi that joins affine branches, with a case for each.
+    fn joined(&mut self, phi: &Inst, block: BlockId) -> Option<Number> {
+        let (mut cases, mut exact) = (Vec::new(), true);
+        for (&from, &value) in phi.labels.iter().zip(&phi.args).sorted().dedup() {
+            let (edge, number) = (self.edges.get(&(from, block))?.clone(), self.operand(value, block)?);
+            cases.extend(
+                iproduct!(edge.parts(), &number.cases.0)
+                    .map(|(part, (when, value))| (part.intersect(when), value.clone())),
+            );
+            exact &= number.exact;
+        }
+        Some(Number::new(Cases::new(cases)?, exact))
     }
 
     fn select(&mut self, test: &Test, yes: Value, no: Value, block: BlockId) -> Option<Number> {
@@ -169,6 +185,12 @@ impl Evaluator<'_> {
                 x.exact && y.exact && (inst.flags.contains(Flags::NSW) || matches!(op, Or | Xor)),
             ));
         }
+        // This is how LLVM writes a truncation to 32 bits and the extension back.
+        if op == And && constant == Some(u32::MAX.into()) {
+            let cases = self.operand(a, block)?.cases;
+            self.require_range(&cases, 0, u32::MAX.into(), block);
+            return Some(Number::new(cases, true));
+        }
         (!self.is_invariant(a) || !self.is_invariant(b)).then_some(())?;
         let divisor = constant.filter(|&divisor| divisor > 0);
         let (value, divisor, remainder) = match op {
@@ -202,7 +224,23 @@ impl Evaluator<'_> {
             .single()
             .is_some_and(|sum| sum.terms().count() > 1 && !sum.mentions(vars::is_iterator));
         let scales = other.cases.single().is_none_or(|other| other.as_constant().is_none());
-        if is_sum && scales { self.opaque(value) } else { Some(number.clone()) }
+        if !(is_sum && scales) {
+            return Some(number.clone());
+        }
+        let atom = self.opaque(value)?;
+        // A bounded parameter plus a small constant cannot wrap.
+        let is_near = |sum: &Polynomial| {
+            let near = sum.as_affine(|_| None).filter(|sum| sum.constant().abs() <= NEAR);
+            near.is_some_and(|sum| matches!(sum.terms(), [(_, coefficient)] if *coefficient == 1))
+        };
+        if let (true, Some(sum), Some(([var], _))) = (
+            number.exact || number.cases.single().is_some_and(is_near),
+            number.cases.single(),
+            atom.cases.single()?.terms().next(),
+        ) {
+            self.table.sums.push((*var, sum.clone()));
+        }
+        Some(atom)
     }
 
     /// `a % n` for a periodic subscript, which is assumed to be in `0..2n`.

@@ -104,6 +104,15 @@ impl Evaluator<'_> {
         Some(cases)
     }
 
+    /// What `value` was in the previous iteration of a loop, and what that gives for the first iteration.
+    pub fn one_iteration_back(&mut self, value: &Polynomial, id: LoopId) -> Option<[Polynomial; 2]> {
+        let (iterator, count) =
+            (vars::iterator(self.scope.depth(id)), self.inductions[id].as_ref()?.count.single()?.clone());
+        let back =
+            |steps: Aff| value.substitute(&|var| (var == iterator).then(|| Aff::from(iterator) - &steps));
+        Some([back(Aff::from(1))?, back(self.affine(&count)? + 1)?])
+    }
+
     /// How far a phi has moved from its start, and whether that is exact.
     fn progress(&mut self, phi: InstId, id: LoopId) -> Option<(Recurrence, Number)> {
         let Source { module, func, loops, homes, .. } = self.scope.source;

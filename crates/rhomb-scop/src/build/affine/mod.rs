@@ -16,7 +16,7 @@ use itertools::Itertools;
 use rhomb_analysis::LoopId;
 use rhomb_ir::{BlockId, Map, Type, Value};
 use rhomb_schedule::vars;
-use rhomb_sets::{Aff, Int, Polyhedron, Var};
+use rhomb_sets::{Aff, Int, Polyhedron, Region, Var};
 
 pub(super) use self::cases::Cases;
 use self::induction::Induction;
@@ -63,6 +63,8 @@ pub(super) struct Evaluator<'a> {
     scope: Scope<'a>,
     pub table: Table,
     pub requirements: Vec<(BlockId, Requirement)>,
+    /// For edges to a join within one iteration, the instances that take them, in disjoint parts.
+    pub edges: Map<(BlockId, BlockId), Region>,
     known: Map<Value, Option<Number>>,
     inductions: SecondaryMap<LoopId, Option<Induction>>,
     depth: usize,
@@ -74,6 +76,7 @@ impl<'a> Evaluator<'a> {
             scope,
             table: Table::default(),
             requirements: Vec::new(),
+            edges: Map::default(),
             known: Map::default(),
             inductions: SecondaryMap::new(),
             depth: 0,
