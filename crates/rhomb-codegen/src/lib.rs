@@ -85,8 +85,9 @@ pub fn replace_nest(
         let parsed = runtime.definitions().map(|id| runtime.function(id).expect("the runtime is valid IR"));
         site.functions.extend(parsed.filter(|function| !module.has_symbol(&function.signature.name)));
     }
+    let mut inspected = Vec::new();
     for index in 0..plan.inspections.len() {
-        site.inspect(index, plan, &suffixed(name, &format!(".inspect{index}")))?;
+        inspected.push(site.inspect(&inspected, plan, &suffixed(name, &format!(".inspect{index}")))?);
     }
     let results = scop.results.iter().map(|&(id, array)| (array, func[id].ty)).collect_vec();
     for (value, slot) in site.call(plan, name, &results, &[])?.into_iter().zip(slots) {
@@ -154,8 +155,15 @@ impl CallSite<'_> {
         Ok(results.iter().zip(slots).map(|(&(_, ty), slot)| self.a.load(ty, slot, 8)).collect())
     }
 
-    /// Checks an indirect load against what the nest writes. If it never runs, its range is empty and inverted.
-    fn inspect(&mut self, index: usize, plan: &Plan, name: &str) -> Result<(), Unsupported> {
+    /// Finds the addresses of the indirect access that follows the `earlier` ones, and checks them for overlap.
+    /// If the access never runs, its range is empty and inverted.
+    fn inspect(
+        &mut self,
+        earlier: &[[Value; 2]],
+        plan: &Plan,
+        name: &str,
+    ) -> Result<[Value; 2], Unsupported> {
+        let index = earlier.len();
         let assumptions = &self.scop.assumptions;
         let (inspection, ends) = (
             &assumptions.inspections[index],
@@ -171,8 +179,12 @@ impl CallSite<'_> {
             let written = overlap::span(&mut self.a, footprint, self.known.invariants[footprint.base]);
             overlap::demand_apart(&mut self.a, span, written);
         }
+        inspection
+            .avoids_inspections
+            .iter()
+            .for_each(|&other| overlap::demand_apart(&mut self.a, span, earlier[other]));
         self.a.require(self.failed);
-        Ok(())
+        Ok(span)
     }
 
     /// Writes `message` to standard error, and goes on to `next`.

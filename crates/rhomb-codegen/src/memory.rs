@@ -81,8 +81,8 @@ impl Emitter<'_, '_> {
         let lane =
             if self.width(id).is_some() { self.lanes_of(copy).swap_remove(index) } else { copy.clone() };
         let mut address = self.address(node.place().expect("it is a load or store"), &lane);
-        if node.is_indirect() {
-            let offset = self.element(self.value(node.args[0], copy), index);
+        if let Some(offset) = node.offset() {
+            let offset = self.element(self.value(offset, copy), index);
             address = self.k.a.offset(address, offset);
         }
         mask.map_or(address, |mask| {

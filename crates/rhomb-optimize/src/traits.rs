@@ -64,7 +64,11 @@ pub(crate) fn varying(body: &Body, depth: usize) -> Vec<bool> {
 
 /// The number of indirect loads whose offsets change with an iterator.
 pub(crate) fn gathers(body: &Body, depth: usize) -> usize {
-    body.nodes.iter().zip(varying(body, depth)).filter(|(node, varies)| node.is_indirect() && *varies).count()
+    body.nodes
+        .iter()
+        .zip(varying(body, depth))
+        .filter(|(node, varies)| node.offset().is_some() && *varies)
+        .count()
 }
 
 /// For each node, whether it or something that it uses is a source.
@@ -104,13 +108,14 @@ pub(crate) fn element_bytes(body: &Body) -> i64 {
 /// The access that a body updates, if its one effect is to store where it also loads.
 pub(crate) fn accumulator(body: &Body) -> Option<&Access> {
     let store = &body.nodes[body.effects().exactly_one().ok()?];
-    let target = store.place().filter(|_| store.guard.is_none())?;
+    let target = store.place().filter(|_| store.guard.is_none() && store.offset().is_none())?;
     body.nodes.iter().any(|node| !node.is_store() && is_same_element(node, store)).then_some(target)
 }
 
 /// Whether two nodes access the same element, as the same type.
 pub(crate) fn is_same_element(a: &Node, b: &Node) -> bool {
-    a.ty == b.ty
+    a.offset().or(b.offset()).is_none()
+        && a.ty == b.ty
         && a.place().zip(b.place()).is_some_and(|(a, b)| a.array == b.array && a.subscripts == b.subscripts)
 }
 

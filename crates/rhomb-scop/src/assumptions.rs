@@ -70,16 +70,17 @@ pub struct Footprint {
     pub row_pointers: bool,
 }
 
-/// A dry run that finds the least and the greatest offset of an indirect load.
+/// A dry run that finds the least and the greatest offset of an indirect access.
 #[derive(Clone, Debug)]
 pub struct Inspection {
     pub base: InvariantId,
-    /// The bytes that each load reads.
+    /// The bytes of each access.
     pub size: i64,
     /// Folds each offset into the temporaries [`Assumptions::offset_range`], and writes nothing else.
     pub statement: Statement,
-    /// The footprints that the loads must not overlap.
+    /// The footprints, and the earlier inspections, that the accesses must not overlap.
     pub avoids: Vec<usize>,
+    pub avoids_inspections: Vec<usize>,
 }
 
 /// `sum(stride * value)`, for values in their extents, must lie in `min..=max`.

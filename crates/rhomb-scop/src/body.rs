@@ -58,7 +58,7 @@ pub enum NodeKind<P = Access> {
     Index(Polynomial),
     /// If it has an operand, that is a byte offset from the array's base, and there are no subscripts.
     Load(P),
-    /// Its operand is the value.
+    /// Its operand is the value. A second one is an offset, as for a load.
     Store(P),
     Compute(Operation, Flags),
     /// Starts a loop that depends on data; the nodes up to its `Repeat` run at least once. The value is an
@@ -107,9 +107,9 @@ impl<P> Node<P> {
         }
     }
 
-    /// Whether this loads from an address that depends on data.
-    pub fn is_indirect(&self) -> bool {
-        matches!(self.kind, NodeKind::Load(_)) && !self.args.is_empty()
+    /// The byte offset of a load or store whose address depends on data.
+    pub fn offset(&self) -> Option<NodeId> {
+        self.place().and(self.args.get(usize::from(self.is_store())).copied())
     }
 
     pub fn is_store(&self) -> bool {

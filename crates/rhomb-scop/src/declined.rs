@@ -23,7 +23,7 @@ pub enum Declined {
     IrregularControl,
     #[error("a size or pointer is loaded only under a condition that depends on data")]
     GuardedInvariant,
-    #[error("an indirect load could read what the nest writes")]
+    #[error("an access whose address depends on data could overlap what the nest writes")]
     UnboundedIndirection,
     #[error("a loop pragma asks for the loop to stay as it is")]
     Pragma,

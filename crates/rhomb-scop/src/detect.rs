@@ -40,6 +40,8 @@ pub enum Granularity {
 pub struct Options {
     /// Nests with fewer levels of loops are passed over.
     pub min_depth: usize,
+    /// Also look inside the nests whose models have an indirect store, which must then not be replaced.
+    pub skip_indirect_stores: bool,
     pub granularity: Granularity,
     /// What the user promises of parameters, by their names in the IR. It is checked at run time.
     pub context: Option<Set>,
@@ -102,7 +104,9 @@ fn candidates(source: &build::Source, options: &Options, budget: &Budget) -> Vec
                     budget.limited(STEPS_PER_NEST, |budget| build::build(source, &nest, options, budget))?;
                 Ok((nest, scop))
             });
-            declined[id] = model.is_err();
+            declined[id] = model
+                .as_ref()
+                .map_or(true, |(_, scop)| options.skip_indirect_stores && scop.has_indirect_store());
             let latch = &func[func.terminator(loops[id].latches[0])];
             let (location, last_line) = (module.loop_location(latch), module.loop_end(latch));
             found.push(Detected {

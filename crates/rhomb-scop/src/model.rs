@@ -54,7 +54,7 @@ impl Stride {
 pub enum Storage {
     /// The program's memory. An element lies at `base + sum(stride * subscript)`, outermost first. With
     /// `row_pointers`, the first subscript selects a pointer in a table at `base`, and the others go on from
-    /// there. An array that is read at computed offsets has no strides.
+    /// there. An array that is accessed at computed offsets has no strides.
     Memory { base: InvariantId, strides: Vec<Stride>, row_pointers: bool },
     /// A scalar of the source, with an element for each iteration of the loops that it is private to.
     /// Where those elements live is left to the optimiser.
@@ -93,7 +93,7 @@ impl Statement {
 
     pub fn accesses(&self) -> impl Iterator<Item = (AccessKind, &Access)> {
         self.body.nodes.iter().filter_map(|node| {
-            let kind = match (node.is_store(), node.guard) {
+            let kind = match (node.is_store(), node.guard.or(node.offset())) {
                 (false, _) => AccessKind::Read,
                 (true, None) => AccessKind::Write,
                 (true, Some(_)) => AccessKind::MayWrite,
@@ -164,4 +164,15 @@ pub struct Scop {
     pub assumptions: Assumptions,
     /// The values that code after the nest uses, each with the temporary that ends up holding it.
     pub results: Vec<(InstId, ArrayId)>,
+}
+
+impl Scop {
+    /// Whether a store's address depends on data. Nothing can move past such a store, so the model allows
+    /// little, and the loops inside it may do better on their own.
+    pub fn has_indirect_store(&self) -> bool {
+        self.statements
+            .iter()
+            .flat_map(|statement| &statement.body.nodes)
+            .any(|node| node.is_store() && node.offset().is_some())
+    }
 }

@@ -85,7 +85,7 @@ impl Scop {
         match &array.storage {
             Storage::Temporary(ty) => format!("{} {}; // A scalar", types.show(*ty), array.name),
             Storage::Memory { strides, .. } if strides.is_empty() => {
-                format!("{}; // Read at computed offsets", array.name)
+                format!("{}; // Accessed at computed offsets", array.name)
             }
             Storage::Memory { strides, row_pointers, .. } => {
                 let table = if *row_pointers { ", the first in a table of rows" } else { "" };

@@ -166,6 +166,7 @@ impl Pipeline<'_> {
         };
         let options = rhomb_scop::Options {
             min_depth: self.min_depth,
+            skip_indirect_stores: !self.options.all,
             granularity,
             context: self.options.context.clone(),
         };
@@ -194,6 +195,11 @@ impl Pipeline<'_> {
             Err(reason) => return Ok(Err(Unchanged::Excluded(reason))),
             _ if max_nests.is_some_and(|limit| self.transformed >= limit) => {
                 return Ok(Err(Unchanged::Excluded("the limit on nests is reached")));
+            }
+            _ if !all && scop.has_indirect_store() => {
+                return Ok(Err(Unchanged::Excluded(
+                    "the address of a store depends on data, which fixes the order",
+                )));
             }
             Ok(target) => target,
         };

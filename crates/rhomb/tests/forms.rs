@@ -48,7 +48,7 @@ fn check_forms(file: &str, count: usize, flags: &[&str]) {
 
 #[test]
 fn c() {
-    check_forms("forms.c", 26, &[]);
+    check_forms("forms.c", 28, &[]);
 }
 
 #[test]

@@ -59,7 +59,8 @@ fn find_home(
             arrays[access.array].storage != Storage::Temporary(store.ty) && access.extent == 1
         })?;
         let reads_scalar = statement.body.nodes.iter().any(|node| own(node) && node.ty == store.ty);
-        (reads_scalar && statement.depth() == depth && store.guard.is_none()).then(|| access.clone())
+        (reads_scalar && statement.depth() == depth && store.guard.is_none() && store.offset().is_none())
+            .then(|| access.clone())
     };
     let iterations =
         |statement: &Statement| statement.domain.project(|var| var >= vars::iterator(depth), budget);

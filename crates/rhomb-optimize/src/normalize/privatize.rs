@@ -44,7 +44,9 @@ fn try_array(
     };
     let depth = (0..first.depth()).take_while(is_outside).count();
     let is_plain = nodes.iter().all(|node| {
-        node.ty == ty && node.guard.is_none() && node.place().is_some_and(|access| access.extent == 1)
+        node.ty == ty
+            && node.guard.or(node.offset()).is_none()
+            && node.place().is_some_and(|access| access.extent == 1)
     });
     // The first user must write every element, and the others only update.
     let only_updates = users[1..].iter().all(|user| {

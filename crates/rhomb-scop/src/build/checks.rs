@@ -56,7 +56,7 @@ pub(super) fn gather(
     forbidden.extend(unsure);
     let mut footprints = footprints(scope, table, arrays, statements, &preloads, budget)?;
     let (inspections, offset_range) =
-        indirect::bound_loads(scope, table, arrays, statements, &mut footprints)?;
+        indirect::bound_accesses(scope, table, arrays, statements, &mut footprints)?;
     forbidden.extend_from_slice(Region::from(context.clone()).complement(budget)?.parts());
     // The extent of a table of rows says which entries exist only if the nest does use some.
     for (id, _) in

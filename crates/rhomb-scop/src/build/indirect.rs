@@ -1,7 +1,7 @@
-//! Bounding the memory that indirect loads such as `table[index[i]]` read, so that it can be checked against
-//! what the nest writes.
+//! Bounding the memory that indirect accesses such as `table[index[i]]` touch, so that it can be checked for
+//! overlap.
 //!
-//! In order of preference: the base cannot alias any written array; it is an object of known size; a dry run
+//! In order of preference: the base cannot alias any other array; it is an object of known size; a dry run
 //! of the index computation finds the offsets; or the index is so narrow that its type bounds them.
 
 use cranelift_entity::PrimaryMap;
@@ -14,8 +14,8 @@ use super::Scope;
 use super::footprints::{are_distinct, bytes, object_size};
 use super::invariants::Table;
 use crate::{
-    Access, Array, ArrayId, Body, Declined, Footprint, Inspection, Invariant, Node, NodeId, NodeKind,
-    Operation, Statement, Storage,
+    Access, Array, ArrayId, Body, Declined, Footprint, Inspection, Invariant, InvariantId, Node, NodeId,
+    NodeKind, Operation, Statement, Storage,
 };
 
 /// A range of offsets that is wider than this would overlap other arrays too often.
@@ -23,68 +23,105 @@ const MAX_RANGE: i128 = 1 << 20;
 
 type Inspections = (Vec<Inspection>, Option<[ArrayId; 2]>);
 
-pub(super) fn bound_loads(
+pub(super) fn bound_accesses(
     scope: Scope,
     table: &Table,
     arrays: &mut PrimaryMap<ArrayId, Array>,
     statements: &[Statement],
     footprints: &mut Vec<Footprint>,
 ) -> Result<Inspections, Declined> {
-    let (mut inspections, mut offset_range) = (Vec::new(), None);
     let written = statements
         .iter()
         .flat_map(Statement::accesses)
         .filter(|(kind, _)| *kind != AccessKind::Read)
         .map(|(_, access)| access.array)
         .collect_vec();
-    for statement in statements {
-        for (id, node) in statement.body.nodes.iter().enumerate().filter(|(_, node)| node.is_indirect()) {
-            let Some(&Storage::Memory { base, .. }) =
-                node.place().map(|access| &arrays[access.array].storage)
-            else {
-                continue;
-            };
-            let size = scope.source.module.size_of(node.ty).expect("data has a size") as i64;
-            let avoids = footprints
-                .iter()
-                .positions(|other| {
-                    other.written && (other.row_pointers || !are_distinct(scope, table, base, other.base))
-                })
-                .collect_vec();
-            let whole = if let Invariant::Input(pointer) = *table.get(base) {
-                object_size(scope, pointer)
-            } else {
-                None
-            };
-            let is_dry = statement.body.slice(node.inputs()).nodes.iter().all(|used| {
-                !used.has_effect() && used.place().is_none_or(|access| !written.contains(&access.array))
-            });
-            if avoids.is_empty() {
-                continue;
-            } else if let Some(whole) = whole {
-                footprints.push(bytes(base, 0, whole as i64 - 1));
-            } else if is_dry && avoids.iter().all(|&other| !footprints[other].row_pointers) {
-                let ends = *offset_range.get_or_insert_with(|| {
-                    ["LeastOffset", "GreatestOffset"].map(|name| {
-                        arrays.push(Array { name: name.to_owned(), storage: Storage::Temporary(Type::I64) })
-                    })
-                });
-                inspections.push(Inspection { base, size, statement: dry_run(statement, id, ends), avoids });
-            } else {
-                let (low, high) = range(scope, table, &statement.body, node.args[0])
-                    .filter(|(low, high)| -MAX_RANGE < *low && *high < MAX_RANGE)
-                    .ok_or(Declined::UnboundedIndirection)?;
-                footprints.push(bytes(base, low as i64, high as i64 + size - 1));
-            }
+    let base_of = |(id, array): (ArrayId, &Array)| match &array.storage {
+        Storage::Memory { base, strides, .. } if strides.is_empty() => {
+            Some((id, *base, written.contains(&id)))
         }
+        _ => None,
+    };
+    let indirect = arrays.iter().filter_map(base_of).collect_vec();
+    let may_clash = |(a, writes): (InvariantId, bool), (b, other_writes)| {
+        (writes || other_writes) && !are_distinct(scope, table, a, b)
+    };
+    let has_rows = footprints.iter().any(|footprint| footprint.row_pointers);
+    let (mut dry_runs, mut offset_range) = (Vec::new(), None);
+    for &(array, base, writes) in &indirect {
+        let mut others = footprints
+            .iter()
+            .map(|other| (other.base, other.written))
+            .chain(indirect.iter().filter(|other| other.0 != array).map(|other| (other.1, other.2)));
+        if !has_rows && !others.any(|other| may_clash((base, writes), other)) {
+            continue;
+        }
+        let nodes = statements.iter().flat_map(|statement| {
+            statement.body.nodes.iter().enumerate().map(move |(id, node)| (statement, id, node))
+        });
+        let uses =
+            nodes.filter(|(.., node)| node.place().is_some_and(|access| access.array == array)).collect_vec();
+        let size = |node: &Node| scope.source.module.size_of(node.ty).expect("data has a size") as i64;
+        let is_dry = |&(statement, _, node): &(&Statement, NodeId, &Node)| {
+            let needed = statement.body.slice(node.offset().into_iter().chain(node.guard));
+            needed.nodes.iter().all(|used| {
+                !used.has_effect() && used.place().is_none_or(|access| !written.contains(&access.array))
+            })
+        };
+        let whole =
+            if let Invariant::Input(pointer) = *table.get(base) { object_size(scope, pointer) } else { None };
+        let (first, last) = if let Some(whole) = whole {
+            (0, whole as i64 - 1)
+        } else if !has_rows && uses.iter().all(is_dry) {
+            let temporary = |name: &str| {
+                arrays.push(Array { name: name.to_owned(), storage: Storage::Temporary(Type::I64) })
+            };
+            let ends = *offset_range.get_or_insert_with(|| ["LeastOffset", "GreatestOffset"].map(temporary));
+            dry_runs
+                .extend(uses.iter().map(|&(statement, id, node)| {
+                    ((base, writes), size(node), dry_run(statement, id, ends))
+                }));
+            continue;
+        } else {
+            let reach = |&(statement, _, node): &(&Statement, NodeId, &Node)| {
+                let (low, high) = range(scope, table, &statement.body, node.offset()?)
+                    .filter(|(low, high)| -MAX_RANGE < *low && *high < MAX_RANGE)?;
+                Some([low as i64, high as i64 + size(node) - 1])
+            };
+            let ends = uses
+                .iter()
+                .map(reach)
+                .collect::<Option<Vec<_>>>()
+                .and_then(|ends| ends.into_iter().flatten().minmax().into_option());
+            ends.ok_or(Declined::UnboundedIndirection)?
+        };
+        footprints.push(Footprint { written: writes, ..bytes(base, first, last) });
     }
-    Ok((inspections, offset_range))
+    let inspection =
+        |(index, (own, size, statement)): (usize, &((InvariantId, bool), i64, Statement))| Inspection {
+            base: own.0,
+            size: *size,
+            statement: statement.clone(),
+            avoids: footprints
+                .iter()
+                .positions(|other| may_clash(*own, (other.base, other.written)))
+                .collect(),
+            avoids_inspections: dry_runs[..index]
+                .iter()
+                .positions(|other| other.0.0 != own.0 && may_clash(*own, other.0))
+                .collect(),
+        };
+    Ok((dry_runs.iter().enumerate().map(inspection).collect(), offset_range))
 }
 
 /// The part of `statement` that computes the offset of `load`, and folds it into the two `ends`.
 fn dry_run(statement: &Statement, load: NodeId, ends: [ArrayId; 2]) -> Statement {
     let mut body = statement.body.clone();
-    let (offset, guard, old_len) = (body.nodes[load].args[0], body.nodes[load].guard, body.nodes.len());
+    let (offset, guard, old_len) = (
+        body.nodes[load].offset().expect("the access is indirect"),
+        body.nodes[load].guard,
+        body.nodes.len(),
+    );
     let fold = |(array, extremum)| {
         let access = Access { array, subscripts: Vec::new(), extent: 1, align: 8 };
         let so_far = body.push(Node::new(NodeKind::Load(access.clone()), Type::I64, []));

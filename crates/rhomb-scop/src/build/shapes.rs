@@ -49,7 +49,7 @@ pub(super) fn recover(
     budget: &Budget,
 ) -> Result<Model, Declined> {
     let mut by_base = BTreeMap::<(InvariantId, bool), Vec<Use>>::new();
-    let mut indirect = Vec::new();
+    let mut indirect = BTreeMap::<InvariantId, Vec<_>>::new();
     for (index, draft) in drafts.iter().enumerate() {
         let nodes = &draft.body.nodes;
         for (id, node) in nodes.iter().enumerate() {
@@ -73,7 +73,9 @@ pub(super) fn recover(
                         writes: node.is_store(),
                     });
                 }
-                Some(&Place::Indirect { base, load, .. }) => indirect.push(((index, id), base, load)),
+                Some(&Place::Indirect { base, inst, .. }) => {
+                    indirect.entry(base).or_default().push(((index, id), inst, node.is_store()))
+                }
                 _ => {}
             }
         }
@@ -104,11 +106,14 @@ pub(super) fn recover(
         subscripts
             .extend(uses.iter().zip(lists).map(|(one, list)| (one.site, (array, list, one.size / unit))));
     }
-    for (site, base, load) in indirect {
-        if by_base.get(&(base, false)).is_some_and(|uses| uses.iter().any(|one| one.writes)) {
-            return Err(Declined::NonAffineAccess(load));
+    for (base, uses) in indirect {
+        // One base with two shapes would hide dependences.
+        let writes = uses.iter().any(|&(.., is_store)| is_store);
+        if by_base.get(&(base, false)).is_some_and(|others| writes || others.iter().any(|one| one.writes)) {
+            return Err(Declined::NonAffineAccess(uses[0].1));
         }
-        subscripts.insert(site, (add_array(table, base, Vec::new(), false), Vec::new(), 1));
+        let array = add_array(table, base, Vec::new(), false);
+        subscripts.extend(uses.into_iter().map(|(site, ..)| (site, (array, Vec::new(), 1))));
     }
     let mut temporary =
         |ty| arrays.push(Array { name: format!("Scalar{}", arrays.len()), storage: Storage::Temporary(ty) });

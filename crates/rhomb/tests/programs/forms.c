@@ -164,6 +164,19 @@ FORM(indirect_read) {
   return 0;
 }
 
+FORM(histogram) {
+  EACH a[(uint8_t)(int)(200 * (b[i * m + j] - (int)b[i * m + j]))] += 1;
+  return 0;
+}
+
+FORM(loops_under_data) {
+  for (int i = 0; i < n; i++) {
+    if (picks[i] % 3 == 0) continue;
+    for (int j = 0; j < picks[i + 1] + 10; j++) a[i * m + j] += b[picks[j] + j];
+  }
+  return 0;
+}
+
 static const float weights[] = {0.25f, 0.5f, 0.125f, 2};
 FORM(constant_table) {
   EACH a[i * m + j] = weights[(unsigned)(100 * b[i * m + j]) & 3] * weights[i % 4];
@@ -247,7 +260,8 @@ int main(void) {
       form_red_black, form_clamped_and_periodic, form_data_dependent_branches, form_data_dependent_loop,
       form_nested_data_dependent_loops, form_indirect_read, form_constant_table, form_block_operations,
       form_errno_of_the_last_failure, form_errno_of_a_vector, form_swapped_buffers, form_buffers_by_parity,
-      form_assertions, form_assumptions, form_two_strides, form_scalars_that_escape};
+      form_assertions, form_assumptions, form_two_strides, form_histogram, form_loops_under_data,
+      form_scalars_that_escape};
   static float memory[2 * CELLS];
   for (int k = 0; k < 100; k++) picks[k] = k * 11 % 23;
   for (unsigned form = 0; form < sizeof forms / sizeof *forms; form++)

@@ -202,6 +202,13 @@ impl Kernel {
                 self.place(),
                 self.counter()
             ),
+            6 if self.rng.bool() => format!(
+                "x[{} > {} ? 3 : {}] += {};\n",
+                self.place(),
+                self.place(),
+                self.counter(),
+                self.place()
+            ),
             4 if self.rng.bool() => {
                 format!("memmove(&{}, &{}, p * sizeof(T));\n", self.corner(), self.corner())
             }
