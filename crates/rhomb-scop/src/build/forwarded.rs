@@ -63,7 +63,7 @@ impl Search<'_, '_, '_> {
         let next = func[phi].incoming(latch)?;
         let always_runs =
             |block: BlockId| loops.innermost(block) == Some(id) && dominators.dominates(block, latch);
-        let carrier = insts().filter(|&(block, inst)| always_runs(block) && self.moves(inst, next)).last();
+        let carrier = insts().rfind(|&(block, inst)| always_runs(block) && self.moves(inst, next));
         let now = match carrier {
             Some((block, inst)) => self.address(inst, block)?,
             None => self.element(
