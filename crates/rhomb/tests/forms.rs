@@ -83,14 +83,27 @@ fn check_recipe(folder: &Path, link: &mut Command) {
 
 #[test]
 fn the_recipe_for_rust() {
-    let (folder, source) = (tempfile::tempdir().unwrap(), path("examples/matmul.rs"));
+    let folder = tempfile::tempdir().unwrap();
+    // At size 50 the result is one element short, so a bounds check must still panic.
+    let source = std::fs::read_to_string(path("examples/matmul.rs")).unwrap();
+    std::fs::write(
+        folder.path().join("matmul.rs"),
+        source.replace("0.0; n * n]", "0.0; n * n - usize::from(n == 50)]"),
+    )
+    .unwrap();
     let rustc =
-        |flags: &str| run(Command::new("rustc").current_dir(&folder).arg(&source).args(flags.split(' ')));
+        |flags: &str| run(Command::new("rustc").current_dir(&folder).arg("matmul.rs").args(flags.split(' ')));
     rustc("-O -o plain");
     rustc(
         "-O -C no-vectorize-loops -C no-vectorize-slp -C llvm-args=-unroll-runtime=false -C lto --emit=llvm-ir=in.ll,link",
     );
     check_recipe(folder.path(), &mut clang());
+    let panic = Command::new(folder.path().join("fast")).arg("50").output().unwrap();
+    assert!(
+        panic.status.code() == Some(101)
+            && text(&panic.stderr).contains("the len is 2499 but the index is 2499"),
+        "{panic:?}"
+    );
 }
 
 #[test]
@@ -129,5 +142,18 @@ fn scalars_that_llvm_has_taken_out_of_memory_go_back() {
             output_of(clang(), &source, &flags, &[]),
             "{name}"
         );
+    }
+}
+
+#[test]
+fn a_context_from_the_user_is_checked() {
+    let (folder, source) = (tempfile::tempdir().unwrap(), path("examples/matmul.c"));
+    let program = folder.path().join("program");
+    let options = ["cc", "-O2", "--rhomb-report", "--rhomb-context=[n] -> { : n >= 64 }", "-o"];
+    run(rhomb().args(options).args([&program, &source]));
+    for (size, outcome) in [("64", "the checks passed"), ("63", "a check failed")] {
+        let output = Command::new(&program).arg(size).output().unwrap();
+        assert!(text(&output.stderr).contains(outcome), "{output:?}");
+        assert_eq!(text(&output.stdout), output_of(clang(), &source, &["-O2"], &[size]));
     }
 }
