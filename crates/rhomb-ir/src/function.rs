@@ -17,6 +17,13 @@ entity_impl!(BlockId, "block");
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct ConstId(u32);
 
+impl ConstId {
+    /// A function's constants are numbered from 0.
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Value {
     Arg(u32),
@@ -145,6 +152,7 @@ impl Function {
         self.constant(ty, ConstantKind::Int(value << unused >> unused))
     }
 
+    #[inline]
     pub fn as_constant(&self, value: Value) -> Option<&Constant> {
         match value {
             Value::Const(ConstId(index)) => Some(&self.constants[index as usize]),
@@ -165,6 +173,7 @@ impl Function {
         value.inst().map(|id| &self.insts[id])
     }
 
+    #[inline]
     pub fn type_of(&self, value: Value) -> Type {
         match value {
             Value::Arg(index) => self.signature.params[index as usize].ty,
@@ -182,10 +191,12 @@ impl Function {
         }
     }
 
+    #[inline]
     pub fn terminator(&self, block: BlockId) -> InstId {
         *self.blocks[block].insts.last().expect("a block ends in a terminator")
     }
 
+    #[inline]
     pub fn successors(&self, block: BlockId) -> &[BlockId] {
         &self.insts[self.terminator(block)].labels
     }
@@ -242,6 +253,7 @@ impl Function {
 impl Index<InstId> for Function {
     type Output = Inst;
 
+    #[inline]
     fn index(&self, id: InstId) -> &Inst {
         &self.insts[id]
     }

@@ -5,7 +5,7 @@
 
 use smallvec::SmallVec;
 
-use crate::{BlockId, MetaId, Text, Type, Value};
+use crate::{BlockId, Lean, MetaId, Text, Type, Value};
 
 /// Defines an enum whose variants are spelt as keywords.
 macro_rules! keywords {
@@ -117,7 +117,29 @@ bitflags::bitflags! {
 
 impl Flags {
     pub(crate) fn from_keyword(word: &str) -> Option<Self> {
-        Self::all().iter_names().find(|(name, _)| name.eq_ignore_ascii_case(word)).map(|(_, flag)| flag)
+        Some(match word {
+            "inbounds" => Self::INBOUNDS,
+            "nusw" => Self::NUSW,
+            "nuw" => Self::NUW,
+            "nsw" => Self::NSW,
+            "exact" => Self::EXACT,
+            "disjoint" => Self::DISJOINT,
+            "nneg" => Self::NNEG,
+            "samesign" => Self::SAMESIGN,
+            "fast" => Self::FAST,
+            "reassoc" => Self::REASSOC,
+            "nnan" => Self::NNAN,
+            "ninf" => Self::NINF,
+            "nsz" => Self::NSZ,
+            "arcp" => Self::ARCP,
+            "contract" => Self::CONTRACT,
+            "afn" => Self::AFN,
+            "atomic" => Self::ATOMIC,
+            "volatile" => Self::VOLATILE,
+            "inalloca" => Self::INALLOCA,
+            "swifterror" => Self::SWIFTERROR,
+            _ => return None,
+        })
     }
 
     /// The fast-math flags among these.
@@ -204,6 +226,8 @@ pub enum Op {
     Switch,
     Ret,
     Unreachable,
+    /// What stands for `Call` and `Other` in a [`LeanBody`](crate::LeanBody).
+    Lean(Lean),
     /// Any other instruction. It may have any effect.
     Other {
         template: Template,
@@ -240,6 +264,7 @@ pub struct Inst {
 }
 
 impl Inst {
+    #[inline]
     pub fn new(op: Op, ty: Type, args: impl IntoIterator<Item = Value>) -> Self {
         Self {
             op,
@@ -261,7 +286,8 @@ impl Inst {
     pub fn is_terminator(&self) -> bool {
         match self.op {
             Op::Br | Op::Switch | Op::Ret | Op::Unreachable => true,
-            Op::Call(_) => !self.labels.is_empty(),
+            Op::Lean(Lean::Resume | Lean::IndirectBr) => true,
+            Op::Call(_) | Op::Lean(_) => !self.labels.is_empty(),
             Op::Other { terminator, .. } => terminator,
             _ => false,
         }

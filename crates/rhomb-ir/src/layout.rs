@@ -1,8 +1,9 @@
 //! Sizes, alignments and field offsets, as the module's `target datalayout` gives them.
 
 use std::collections::BTreeMap;
+use std::sync::{Arc, PoisonError, RwLock};
 
-use crate::{Compound, Module, Scalar, Type};
+use crate::{Compound, Map, Module, Scalar, Type};
 
 /// Types nested deeper than this have no layout. That also ends a struct that contains itself.
 const MAX_DEPTH: u32 = 64;
@@ -15,6 +16,7 @@ pub(crate) struct DataLayout {
     vectors: BTreeMap<u64, u64>,
     /// Size and alignment by address space.
     pointers: BTreeMap<u64, (u64, u64)>,
+    compounds: RwLock<Map<Type, Arc<Layout>>>,
 }
 
 impl DataLayout {
@@ -24,6 +26,7 @@ impl DataLayout {
             floats: [(16, 16), (32, 32), (64, 64), (128, 128)].into(),
             vectors: [(64, 64), (128, 128)].into(),
             pointers: [(0, (64, 64))].into(),
+            compounds: RwLock::default(),
         };
         for spec in text.split('-') {
             let Some((kind, rest)) = spec.split_at_checked(1) else { continue };
@@ -56,10 +59,45 @@ impl DataLayout {
     }
 }
 
+/// How an array or a struct lies in memory, in bytes.
+#[derive(Debug)]
+pub struct Layout {
+    pub size: u64,
+    pub align: u64,
+    pub members: Members,
+    /// How many levels of arrays and structs it has.
+    height: u32,
+}
+
+#[derive(Debug)]
+pub enum Members {
+    Elements { ty: Type, stride: u64, len: u64 },
+    Fields(Vec<(u64, Type)>),
+}
+
+impl Members {
+    /// The offset and type of a member. An array's index may be out of bounds, and its offset wraps.
+    pub fn get(&self, index: u64) -> Option<(u64, Type)> {
+        match self {
+            Self::Elements { ty, stride, .. } => Some((index.wrapping_mul(*stride), *ty)),
+            Self::Fields(fields) => fields.get(usize::try_from(index).ok()?).copied(),
+        }
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (u64, Type)> {
+        let len = match self {
+            Self::Elements { len, .. } => *len,
+            Self::Fields(fields) => fields.len() as u64,
+        };
+        (0..len).filter_map(|index| self.get(index))
+    }
+}
+
 #[derive(Clone, Copy)]
 struct Extent {
     size: u64,
     align: u64,
+    height: u32,
 }
 
 impl Module {
@@ -75,43 +113,77 @@ impl Module {
 
     /// The byte offset of field `index`, or `None` if `ty` is not a struct with such a field.
     pub fn field_offset(&self, ty: Type, index: usize) -> Option<u64> {
-        let Compound::Struct { fields, packed } = &*self.types.resolve(ty)? else { return None };
-        let field = self.extent(*fields.get(index)?, 0)?;
-        let before = self.unpadded_struct(&fields[..index], *packed, 0)?;
-        before.size.checked_next_multiple_of(if *packed { 1 } else { field.align })
+        let Members::Fields(fields) = &self.layout_of(ty)?.members else { return None };
+        Some(fields.get(index)?.0)
     }
 
-    fn unpadded_struct(&self, fields: &[Type], packed: bool, depth: u32) -> Option<Extent> {
-        fields.iter().try_fold(Extent { size: 0, align: 1 }, |so_far, &field| {
-            let field = self.extent(field, depth + 1)?;
-            let align = if packed { 1 } else { field.align };
-            let size = so_far.size.checked_next_multiple_of(align)?.checked_add(field.size)?;
-            Some(Extent { size, align: so_far.align.max(align) })
-        })
+    /// What a `getelementptr` over `source` adds to its pointer, for constant indices.
+    pub fn offset_of(&self, source: Type, indices: &[i64]) -> Option<i64> {
+        let Some((first, rest)) = indices.split_first() else { return Some(0) };
+        let start = (first.wrapping_mul(self.size_of(source)? as i64), source);
+        let step = |(offset, ty): (i64, Type), &index: &i64| {
+            let (more, member) = match ty {
+                Type::Vector(lane, _) => {
+                    ((index as u64).wrapping_mul((lane.bits() / 8).into()), Type::Scalar(lane))
+                }
+                _ => self.layout_of(ty)?.members.get(index as u64)?,
+            };
+            Some((offset.wrapping_add_unsigned(more), member))
+        };
+        Some(rest.iter().try_fold(start, step)?.0)
+    }
+
+    /// `None` unless `ty` is an array or a struct of fixed size.
+    pub fn layout_of(&self, ty: Type) -> Option<Arc<Layout>> {
+        self.nested_layout(ty, 0)
+    }
+
+    fn nested_layout(&self, ty: Type, depth: u32) -> Option<Arc<Layout>> {
+        let known = &self.layout.compounds;
+        if let Some(layout) = known.read().unwrap_or_else(PoisonError::into_inner).get(&ty) {
+            return Some(layout.clone());
+        }
+        let mut whole = Extent { size: 0, align: 1, height: 0 };
+        let members = match &*self.types.resolve(ty).filter(|_| depth <= MAX_DEPTH)? {
+            &Compound::Array(ty, len) => {
+                let element = self.extent(ty, depth + 1)?;
+                whole = Extent { size: element.size.checked_mul(len)?, ..element };
+                Members::Elements { ty, stride: element.size, len }
+            }
+            Compound::Struct { fields, packed } => {
+                let place = |&ty: &Type| {
+                    let field = self.extent(ty, depth + 1)?;
+                    let align = if *packed { 1 } else { field.align };
+                    let offset = whole.size.checked_next_multiple_of(align)?;
+                    whole.size = offset.checked_add(field.size)?;
+                    (whole.align, whole.height) = (whole.align.max(align), whole.height.max(field.height));
+                    Some((offset, ty))
+                };
+                Members::Fields(fields.iter().map(place).collect::<Option<_>>()?)
+            }
+            _ => return None,
+        };
+        // The limit holds for the whole height, so that the answer does not depend on what is known already.
+        let height = Some(whole.height + 1).filter(|&height| height <= MAX_DEPTH)?;
+        let size = whole.size.checked_next_multiple_of(whole.align)?;
+        let layout = Arc::new(Layout { size, align: whole.align, members, height });
+        known.write().unwrap_or_else(PoisonError::into_inner).insert(ty, layout.clone());
+        Some(layout)
     }
 
     fn extent(&self, ty: Type, depth: u32) -> Option<Extent> {
-        let from_bits =
-            |(bits, align): (u64, u64)| Extent { size: bits.div_ceil(8), align: align.div_ceil(8).max(1) };
-        let Extent { size, align } = match ty {
-            _ if depth > MAX_DEPTH => return None,
-            Type::Scalar(scalar) => from_bits(self.layout.scalar(scalar)),
+        let (bits, align) = match ty {
+            Type::Scalar(scalar) => self.layout.scalar(scalar),
             Type::Vector(element, len) => {
                 let bits = self.layout.scalar(element).0.checked_mul(len.into())?;
-                from_bits((
-                    bits,
-                    self.layout.vectors.get(&bits).copied().or(bits.checked_next_power_of_two())?,
-                ))
+                (bits, self.layout.vectors.get(&bits).copied().or(bits.checked_next_power_of_two())?)
             }
-            _ => match &*self.types.resolve(ty)? {
-                Compound::Array(element, len) => {
-                    let element = self.extent(*element, depth + 1)?;
-                    Extent { size: element.size.checked_mul(*len)?, align: element.align }
-                }
-                Compound::Struct { fields, packed } => self.unpadded_struct(fields, *packed, depth)?,
-                _ => return None,
-            },
+            _ => {
+                let Layout { size, align, height, .. } = *self.nested_layout(ty, depth)?;
+                return Some(Extent { size, align, height });
+            }
         };
-        Some(Extent { size: size.checked_next_multiple_of(align)?, align })
+        let align = align.div_ceil(8).max(1);
+        Some(Extent { size: bits.div_ceil(8).checked_next_multiple_of(align)?, align, height: 0 })
     }
 }

@@ -2,7 +2,8 @@
 //!
 //! A [`Module`] keeps its source text and an index of what stands in it. Function bodies parse on demand
 //! and independently ([`Module::function`]). Changes are collected in a [`Patch`], and
-//! [`Module::write`] copies everything that the patch leaves alone byte for byte.
+//! [`Module::write`] copies everything that the patch leaves alone byte for byte. A back end reads
+//! [`Module::symbol`] and [`Module::lean_function`] instead, which give meanings in place of spellings.
 //!
 //! ```
 //! use rhomb_ir::{Module, Patch, verify};
@@ -22,9 +23,11 @@ mod cfg;
 mod function;
 mod inst;
 mod layout;
+mod lean;
 mod metadata;
 mod module;
 mod read;
+mod symbol;
 mod types;
 mod verify;
 mod write;
@@ -37,11 +40,17 @@ pub use function::{
 pub use inst::{
     Attachment, BinaryOp, Call, CastOp, DebugKind, Flags, FloatPredicate, Inst, IntPredicate, Op, Template,
 };
+pub use layout::{Layout, Members};
+pub use lean::{AtomicOp, CallSite, Lean, LeanBody, Passing, Tail};
 pub use metadata::{Location, MetaId};
 pub use module::{FunctionEntry, FunctionId, Global, Module, Words};
 pub use read::ParseError;
+pub use symbol::{
+    ConstantText, Data, FunctionSymbol, Link, Linkage, Place, Symbol, SymbolId, SymbolKind, ThreadModel,
+    Visibility,
+};
 pub use types::{Compound, FloatKind, Scalar, Type, Types};
-pub use verify::{VerifyError, verify};
+pub use verify::{VerifyError, verify, verify_types};
 pub use write::Patch;
 
 /// A name or a piece of source text that is cheap to copy.

@@ -7,7 +7,8 @@ use crate::{Function, FunctionId, Inst, Module, Op, Value};
 pub struct MetaId(pub(crate) u32);
 
 impl MetaId {
-    fn parse(text: &str) -> Option<Self> {
+    /// From `!7`.
+    pub fn parse(text: &str) -> Option<Self> {
         text.strip_prefix('!')?.parse().ok().map(Self)
     }
 }
@@ -22,21 +23,13 @@ pub struct Location {
     pub column: u32,
 }
 
-/// The text of a string in which `\XX` stands for a byte and `\\` for a backslash.
 fn unescaped(string: &str) -> String {
-    let (mut bytes, mut rest) = (Vec::new(), string);
-    while let Some((before, after)) = rest.split_once('\\') {
-        let byte = after.get(..2).and_then(|digits| u8::from_str_radix(digits, 16).ok());
-        bytes.extend(before.bytes().chain([byte.unwrap_or(b'\\')]));
-        rest = after.get(if byte.is_some() { 2 } else { 1 }..).unwrap_or_default();
-    }
-    bytes.extend(rest.bytes());
-    String::from_utf8_lossy(&bytes).into_owned()
+    String::from_utf8_lossy(&crate::read::unquoted(string)).into_owned()
 }
 
 impl Module {
     /// The operands of a tuple, or the fields of a specialised node, split at the outer commas.
-    fn node_items(&self, id: MetaId) -> impl Iterator<Item = &str> {
+    pub fn node_items(&self, id: MetaId) -> impl Iterator<Item = &str> {
         let text = self.metadata.get(&id).map_or("", |span| &self.text[span.clone()]);
         let inside = text.find(['{', '(']).and_then(|open| text.get(open + 1..text.len() - 1)).unwrap_or("");
         let (mut quoted, mut depth) = (false, 0i32);
@@ -58,16 +51,30 @@ impl Module {
             .find_map(|item| Some(item.strip_prefix(name)?.strip_prefix(':')?.trim().trim_matches('"')))
     }
 
-    fn node_link(&self, id: MetaId, name: &str) -> Option<MetaId> {
+    /// The node that the field `name` refers to.
+    pub fn node_link(&self, id: MetaId, name: &str) -> Option<MetaId> {
         MetaId::parse(self.node_field(id, name)?)
+    }
+
+    /// The value of a module flag, such as `i32 2` for `PIE Level`.
+    pub fn flag(&self, name: &str) -> Option<&str> {
+        self.text[self.flags.clone()].split([',', ' ', '{', '}']).filter_map(MetaId::parse).find_map(|id| {
+            let mut items = self.node_items(id).skip(1);
+            items.next()?.strip_prefix('!').filter(|key| key.trim_matches('"') == name).and(items.next())
+        })
+    }
+
+    /// The string in the field `name`, with its escapes undone.
+    pub fn node_string(&self, id: MetaId, name: &str) -> Option<String> {
+        self.node_field(id, name).map(unescaped)
     }
 
     /// The place that a `!DILocation` names.
     pub fn location(&self, id: MetaId) -> Option<Location> {
         let file = self.node_link(self.node_link(id, "scope")?, "file")?;
         Some(Location {
-            file: unescaped(self.node_field(file, "filename")?),
-            directory: unescaped(self.node_field(file, "directory").unwrap_or_default()),
+            file: self.node_string(file, "filename")?,
+            directory: self.node_string(file, "directory").unwrap_or_default(),
             line: self.node_field(id, "line")?.parse().ok()?,
             column: self.node_field(id, "column").and_then(|column| column.parse().ok()).unwrap_or(0),
         })

@@ -7,7 +7,7 @@ use cranelift_entity::{PrimaryMap, entity_impl};
 
 use crate::layout::DataLayout;
 use crate::read::{self, ParseError};
-use crate::{Function, Map, MetaId, Set, Signature, Text, Type, Types};
+use crate::{Function, LeanBody, Map, MetaId, Set, Signature, Text, Type, Types};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct FunctionId(u32);
@@ -21,6 +21,8 @@ pub struct FunctionEntry {
     pub(crate) span: Range<usize>,
     /// The offset just after the body's `{`.
     pub(crate) body: Option<usize>,
+    /// The offset of what follows the parameters.
+    pub(crate) suffix: usize,
 }
 
 impl FunctionEntry {
@@ -42,6 +44,7 @@ pub struct Global {
     /// Whether this module has the definition that will be used.
     pub is_defined: bool,
     pub ty: Type,
+    pub(crate) offset: usize,
 }
 
 #[derive(Debug)]
@@ -57,6 +60,12 @@ pub struct Module {
     pub(crate) attribute_groups: Map<u32, Range<usize>>,
     /// What follows the `=` of each `!N`.
     pub(crate) metadata: Map<MetaId, Range<usize>>,
+    /// The operands of `!llvm.module.flags`.
+    pub(crate) flags: Range<usize>,
+    pub(crate) source_filename: Option<Range<usize>>,
+    pub(crate) has_assembly: bool,
+    /// The comdats of kind `nodeduplicate`.
+    pub(crate) repeatable_comdats: Set<Text>,
     pub(crate) block_address_owners: OnceLock<Set<FunctionId>>,
 }
 
@@ -68,7 +77,14 @@ impl Module {
 
     /// Parses the body of a defined function.
     pub fn function(&self, id: FunctionId) -> Result<Function, ParseError> {
-        read::function(self, &self.functions[id]).map_err(|fault| fault.locate(&self.text))
+        let body = read::function(self, &self.functions[id], read::Detail::Full);
+        body.map(|body| body.func).map_err(|fault| fault.locate(&self.text))
+    }
+
+    /// Parses the body of a defined function for a back end.
+    pub fn lean_function(&self, id: FunctionId) -> Result<LeanBody, ParseError> {
+        read::function(self, &self.functions[id], read::Detail::Lean)
+            .map_err(|fault| fault.locate(&self.text))
     }
 
     pub fn text(&self) -> &str {

@@ -37,6 +37,17 @@ pub enum Scalar {
     Ptr(u32),
 }
 
+impl Scalar {
+    /// The width in bits, for a target whose pointers have 64.
+    pub fn bits(self) -> u32 {
+        match self {
+            Self::Int(bits) => bits,
+            Self::Float(kind) => kind.bits(),
+            Self::Ptr(_) => 64,
+        }
+    }
+}
+
 /// An index into [`Types`]. It has no order, since its number depends on which bodies were parsed first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct CompoundId(u32);
@@ -119,15 +130,21 @@ pub enum Compound {
 #[derive(Debug, Default)]
 pub struct Types {
     compounds: RwLock<Set<Arc<Compound>>>,
-    /// The body of each named type; `None` if it is opaque.
-    pub(crate) named: Map<Text, Option<Type>>,
+    /// Each named type, and its body unless it is opaque.
+    pub(crate) named: Map<Text, (Type, Option<Type>)>,
 }
 
 impl Types {
     pub fn intern(&self, compound: Compound) -> Type {
-        let mut table = self.compounds.write().unwrap_or_else(PoisonError::into_inner);
-        let index = table.get_index_of(&compound).unwrap_or_else(|| table.insert_full(Arc::new(compound)).0);
+        let known = self.compounds.read().unwrap_or_else(PoisonError::into_inner).get_index_of(&compound);
+        let index = known.unwrap_or_else(|| {
+            self.compounds.write().unwrap_or_else(PoisonError::into_inner).insert_full(Arc::new(compound)).0
+        });
         Type::Compound(CompoundId(index as u32))
+    }
+
+    pub(crate) fn by_name(&self, name: &str) -> Type {
+        self.named.get(name).map_or_else(|| self.intern(Compound::Named(name.into())), |&(ty, _)| ty)
     }
 
     pub fn compound(&self, ty: Type) -> Option<Arc<Compound>> {
@@ -139,7 +156,7 @@ impl Types {
     pub fn resolve(&self, ty: Type) -> Option<Arc<Compound>> {
         let compound = self.compound(ty)?;
         match &*compound {
-            Compound::Named(name) => self.compound((*self.named.get(name)?)?),
+            Compound::Named(name) => self.compound(self.named.get(name)?.1?),
             _ => Some(compound),
         }
     }

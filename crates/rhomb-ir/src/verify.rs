@@ -44,7 +44,7 @@ pub fn verify(func: &Function) -> Result<(), VerifyError> {
     let dominators = Dominators::new(&cfg);
     for (block, id) in func.all_insts() {
         let inst = &func[id];
-        if let Err(message) = check_types(func, inst) {
+        if let Err(message) = verify_types(func, inst) {
             return fail(id, message);
         }
         if inst.op == Op::Phi && !inst.labels.iter().sorted().eq(predecessors[block].iter().sorted()) {
@@ -72,7 +72,8 @@ pub fn verify(func: &Function) -> Result<(), VerifyError> {
     Ok(())
 }
 
-fn check_types(func: &Function, inst: &Inst) -> Result<(), &'static str> {
+/// Checks the types of one instruction's operands.
+pub fn verify_types(func: &Function, inst: &Inst) -> Result<(), &'static str> {
     let require = |holds: bool, message| if holds { Ok(()) } else { Err(message) };
     let arg = |k: usize| func.type_of(inst.args[k]);
     let same_as_result = |from: usize| inst.args[from..].iter().all(|&arg| func.type_of(arg) == inst.ty);

@@ -293,6 +293,7 @@ impl<'a> Printer<'a> {
             Op::Ret if inst.args.is_empty() => out.write_str("ret void"),
             Op::Ret => write!(out, "ret {all}"),
             Op::Unreachable => out.write_str("unreachable"),
+            Op::Lean(_) => unreachable!("a lean body is never written"),
             Op::Call(call) => self.template(&call.template, inst, out),
             Op::Debug(_, template) | Op::Other { template, .. } => self.template(template, inst, out),
         }

@@ -2,6 +2,10 @@
 //!
 //! Everything follows from the names in the IR. The host is never asked.
 
+mod x86;
+
+pub use x86::{VectorLevel, X86Features};
+
 /// Sizes in bytes. `l3` is the share that one core can count on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Caches {
@@ -50,19 +54,18 @@ const X86_CPUS: &[(&[&str], Level, i64, i64)] = &[
     (&["znver5"], Level::Avx512, 48, 1024),
 ];
 
+/// Whether a `target-features` list switches `name` on or off. The last mention counts.
+fn feature(features: &str, name: &str) -> Option<bool> {
+    features.split(',').rev().find(|entry| entry.get(1..) == Some(name)).map(|entry| entry.starts_with('+'))
+}
+
 impl Target {
     /// The target of a function, from its module's triple and its `target-cpu` and `target-features`.
     /// Features overrule the CPU's name. `None` if Rhomb has no code for the architecture. A module that
     /// names no triple is taken for x86-64.
     pub fn new(triple: &str, cpu: &str, features: &str) -> Option<Self> {
         let caches = |l1: i64, l2: i64| Caches { l1: l1 << 10, l2: l2 << 10, l3: 8 << 20 };
-        let has = |feature: &str| {
-            features
-                .split(',')
-                .rev()
-                .find(|entry| entry.get(1..) == Some(feature))
-                .map(|entry| entry.starts_with('+'))
-        };
+        let has = |name: &str| feature(features, name);
         match triple.split('-').next() {
             _ if triple.ends_with("x32") || triple.ends_with("ilp32") => None,
             Some("aarch64" | "arm64") if has("neon") != Some(false) => {

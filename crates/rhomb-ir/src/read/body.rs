@@ -1,35 +1,69 @@
 //! Function bodies: blocks, local names and forward references.
 
-use super::cursor::Cursor;
-use super::{Fault, Result};
-use crate::{Block, BlockId, Function, FunctionEntry, Inst, InstId, Map, Module, Op, Text, Type, Value};
+use std::num::NonZeroU32;
 
-pub(crate) fn function(module: &Module, entry: &FunctionEntry) -> Result<Function> {
-    let Some(body) = entry.body else {
+use super::cursor::Cursor;
+use super::lean::passing;
+use super::{Fault, Result};
+use crate::{
+    Block, BlockId, Function, FunctionEntry, Inst, InstId, LeanBody, Map, Module, Op, Text, Type, Value,
+};
+
+/// A little below the usual length of an instruction's text.
+const TYPICAL_INSTRUCTION_BYTES: usize = 40;
+
+/// Whether a body keeps all that is needed to write it back.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Detail {
+    Full,
+    Lean,
+}
+
+/// With full detail, only the `func` of the result is filled in.
+pub(crate) fn function(module: &Module, entry: &FunctionEntry, detail: Detail) -> Result<LeanBody> {
+    let Some(start) = entry.body else {
         return Err(Fault::at(entry.span.start, format!("`@{}` has no body", entry.signature.name)));
     };
+    let mut body = LeanBody {
+        func: Function::new(entry.signature.clone()),
+        locations: Default::default(),
+        profiles: Map::default(),
+        block_names: Map::default(),
+        params: Vec::new(),
+        passing: Vec::new(),
+    };
+    let expected = entry.span.len() / TYPICAL_INSTRUCTION_BYTES;
+    body.func.insts.reserve(expected);
     let mut parser = BodyParser {
         module,
-        cursor: Cursor::new(&module.text[..entry.span.end], body),
-        func: Function::new(entry.signature.clone()),
-        values: Map::default(),
-        blocks: Map::default(),
+        detail,
+        cursor: Cursor::new(&module.text[..entry.span.end], start),
+        body,
+        numbered: vec![None; expected + 16],
+        named: Map::default(),
+        n_undefined: 0,
         next_number: 0,
+        pending: Vec::new(),
     };
     for (index, param) in entry.signature.params.iter().enumerate() {
         let name = parser.define_name(param.name.as_deref());
-        parser.func.signature.params[index].name = name.text();
-        parser.values.insert(name, Local { id: Value::Arg(index as u32), undefined_use: None });
+        parser.body.func.signature.params[index].name = parser.spelling(name);
+        *parser.slot(name) = Some(Local { id: Named::Value(Value::Arg(index as u32)), undefined_use: None });
+        if detail == Detail::Lean {
+            let passing = passing(&mut Cursor::new(&param.attributes, 0), &module.types, |_| false)?;
+            parser.body.params.push(passing);
+        }
     }
-    while parser.cursor.peek() != b'}' || parser.func.layout.is_empty() {
+    while parser.cursor.peek() != b'}' || parser.body.func.layout.is_empty() {
         parser.block()?;
     }
-    let values = parser.values.iter().filter_map(|(name, local)| Some((local.undefined_use?, name)));
-    let blocks = parser.blocks.iter().filter_map(|(name, local)| Some((local.undefined_use?, name)));
-    match values.chain(blocks).min_by_key(|&(offset, _)| offset) {
-        Some((offset, name)) => Err(Fault::at(offset, format!("`%{name}` is never defined"))),
-        None => Ok(parser.func),
+    if parser.n_undefined == 0 {
+        return Ok(parser.body);
     }
+    let locals = parser.numbered.iter().chain(parser.named.values()).flatten();
+    let first = locals.filter_map(|local| local.undefined_use).min().map_or(start, |at| at.get() as usize);
+    let name = Cursor::new(&module.text, first).name(b'%')?;
+    Err(Fault::at(first, format!("`%{name}` is never defined")))
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -38,16 +72,9 @@ enum Name<'a> {
     Text(&'a str),
 }
 
-impl<'a> Name<'a> {
-    fn new(text: &'a str) -> Self {
+impl<'a> From<&'a str> for Name<'a> {
+    fn from(text: &'a str) -> Self {
         text.parse().map_or(Self::Text(text), Self::Number)
-    }
-
-    fn text(self) -> Option<Text> {
-        match self {
-            Self::Number(_) => None,
-            Self::Text(text) => Some(text.into()),
-        }
     }
 }
 
@@ -60,54 +87,122 @@ impl std::fmt::Display for Name<'_> {
     }
 }
 
+/// Values and blocks share one space of names.
+#[derive(Clone, Copy)]
+enum Named {
+    Value(Value),
+    Block(BlockId),
+}
+
 /// A value or block gets its id when it is first mentioned.
-struct Local<T> {
-    id: T,
-    /// The first use, for as long as no definition has been seen.
-    undefined_use: Option<usize>,
+#[derive(Clone, Copy)]
+struct Local {
+    id: Named,
+    /// The offset of the first use, for as long as no definition has been seen.
+    undefined_use: Option<NonZeroU32>,
 }
 
 pub(super) struct BodyParser<'a> {
     pub module: &'a Module,
+    pub detail: Detail,
     pub cursor: Cursor<'a>,
-    pub func: Function,
-    values: Map<Name<'a>, Local<Value>>,
-    blocks: Map<Name<'a>, Local<BlockId>>,
+    pub body: LeanBody,
+    /// The locals with small numbers, and all others.
+    numbered: Vec<Option<Local>>,
+    named: Map<Name<'a>, Option<Local>>,
+    n_undefined: usize,
     next_number: u32,
+    /// The instructions of the block that is being read.
+    pending: Vec<InstId>,
 }
 
 impl<'a> BodyParser<'a> {
+    #[inline(always)]
+    fn slot(&mut self, name: Name<'a>) -> &mut Option<Local> {
+        match name {
+            Name::Number(number) if (number as usize) < self.numbered.len() => {
+                &mut self.numbered[number as usize]
+            }
+            _ => self.named.entry(name).or_default(),
+        }
+    }
+
+    fn spelling(&self, name: Name) -> Option<Text> {
+        match name {
+            Name::Text(text) if self.detail == Detail::Full => Some(text.into()),
+            _ => None,
+        }
+    }
+
+    /// Parses `%name`.
+    #[inline(always)]
+    fn local_name(&mut self) -> Result<Name<'a>> {
+        match self.cursor.eat_number("%") {
+            Some(number) => Ok(Name::Number(number)),
+            None => self.cursor.name(b'%').map(Name::from),
+        }
+    }
+
     /// The name that a definition gets: the one written, or the next number.
-    fn define_name(&mut self, written: Option<&'a str>) -> Name<'a> {
-        let name = written.map_or(Name::Number(self.next_number), Name::new);
+    fn define_name(&mut self, written: Option<impl Into<Name<'a>>>) -> Name<'a> {
+        let name = written.map_or(Name::Number(self.next_number), Into::into);
         if let Name::Number(number) = name {
             self.next_number = number.saturating_add(1);
         }
         name
     }
 
+    /// Marks `name` as defined. Returns what it stands for and where it was first used, if it has been.
+    #[inline(always)]
+    fn define(&mut self, name: Name<'a>, new: Named, at: usize) -> Result<Option<(Named, usize)>> {
+        match self.slot(name) {
+            slot @ None => *slot = Some(Local { id: new, undefined_use: None }),
+            Some(Local { id, undefined_use }) => {
+                let Some(first_use) = undefined_use.take() else {
+                    return Err(Fault::at(at, format!("`%{name}` is defined twice")));
+                };
+                let id = *id;
+                self.n_undefined -= 1;
+                return Ok(Some((id, first_use.get() as usize)));
+            }
+        }
+        Ok(None)
+    }
+
     fn block(&mut self) -> Result<()> {
         let start = self.cursor;
         let mut ahead = start;
-        let written = ahead.bare_name().ok().filter(|_| ahead.eat(b':'));
+        let written = (ahead.peek() != b'%').then(|| ahead.bare_name().ok()).flatten();
+        let written = written.filter(|_| ahead.eat(b':'));
         if written.is_some() {
             self.cursor = ahead;
         }
         let name = self.define_name(written);
-        let local = self.mention_block(name, start.pos);
-        let block = local.id;
-        if local.undefined_use.take().is_none() {
-            return start.error(format!("`%{name}` is defined twice"));
-        }
-        self.func.blocks[block].name = name.text();
-        self.func.layout.push(block);
+        let block = match self.define(name, Named::Block(self.body.func.blocks.next_key()), start.pos)? {
+            None => self.body.func.blocks.push(Block::default()),
+            Some((Named::Block(block), _)) => block,
+            Some((_, at)) => {
+                return Err(Fault::at(at, format!("`%{name}` is a block, but is used as a value")));
+            }
+        };
+        self.body.func.layout.push(block);
         loop {
+            if self.detail == Detail::Lean && self.cursor.eat(b'#') {
+                self.cursor.word();
+                self.cursor.skip()?;
+                continue;
+            }
             let id = self.definition()?;
-            self.func.blocks[block].insts.push(id);
-            if self.func[id].is_terminator() {
+            while self.cursor.eat(b',') {
+                self.attachment(id)?;
+            }
+            self.pending.push(id);
+            if self.body.func[id].is_terminator() {
                 break;
             }
         }
+        self.body.func.blocks[block] = Block { name: self.spelling(name), insts: self.pending.clone() };
+        self.pending.clear();
         // The order of uses has no meaning, and would be stale after any change.
         while self.cursor.eat_word("uselistorder") {
             self.cursor.skip_entity()?;
@@ -116,75 +211,85 @@ impl<'a> BodyParser<'a> {
     }
 
     fn definition(&mut self) -> Result<InstId> {
-        let start = self.cursor;
+        let start = self.cursor.pos;
         let mut written = None;
         if self.cursor.peek() == b'%' {
-            written = Some(self.cursor.name(b'%')?);
+            written = Some(self.local_name()?);
             self.cursor.expect(b'=')?;
         }
         let mut inst = self.instruction()?;
-        inst.offset = start.pos as u32;
+        inst.offset = start as u32;
         if inst.ty == Type::Void {
             return match written {
-                Some(_) => start.error("this instruction has no result to name"),
-                None => Ok(self.func.insts.push(inst)),
+                Some(_) => Err(Fault::at(start, "this instruction has no result to name")),
+                None => Ok(self.body.func.insts.push(inst)),
             };
         }
         let name = self.define_name(written);
-        inst.name = name.text();
-        let Some(local) = self.values.get_mut(&name) else {
-            let id = self.func.insts.push(inst);
-            self.values.insert(name, Local { id: Value::Inst(id), undefined_use: None });
-            return Ok(id);
-        };
-        let (Value::Inst(id), Some(first_use)) = (local.id, local.undefined_use.take()) else {
-            return start.error(format!("`%{name}` is defined twice"));
-        };
-        if self.func[id].ty != Type::Void {
-            self.check_type(first_use, name, inst.ty, self.func[id].ty)?;
+        inst.name = self.spelling(name);
+        match self.define(name, Named::Value(Value::Inst(self.body.func.insts.next_key())), start)? {
+            None => Ok(self.body.func.insts.push(inst)),
+            Some((Named::Value(Value::Inst(id)), first_use)) => {
+                if ![Type::Void, inst.ty].contains(&self.body.func[id].ty) {
+                    return Err(self.wrong_type(first_use, name, inst.ty, self.body.func[id].ty));
+                }
+                self.body.func[id] = inst;
+                Ok(id)
+            }
+            Some((_, at)) => Err(Fault::at(at, format!("`%{name}` is a value, but is used as a block"))),
         }
-        self.func[id] = inst;
-        Ok(id)
     }
 
-    fn check_type(&self, offset: usize, name: Name, actual: Type, wanted: Type) -> Result<()> {
-        if actual == wanted {
-            return Ok(());
-        }
+    #[cold]
+    fn wrong_type(&self, offset: usize, name: Name, actual: Type, wanted: Type) -> Fault {
         let (actual, wanted) = (self.module.types.show(actual), self.module.types.show(wanted));
-        Err(Fault::at(offset, format!("`%{name}` has type `{actual}`, but is used as `{wanted}`")))
+        Fault::at(offset, format!("`%{name}` has type `{actual}`, but is used as `{wanted}`"))
+    }
+
+    /// Notes a use of `name`, at `offset`, that comes before its definition.
+    fn forward(&mut self, name: Name<'a>, id: Named, offset: usize) {
+        *self.slot(name) = Some(Local { id, undefined_use: NonZeroU32::new(offset as u32) });
+        self.n_undefined += 1;
     }
 
     /// Parses `%name`. `ty` is the type that the use states, if it states one.
     pub fn local(&mut self, ty: Option<Type>) -> Result<Value> {
         let offset = self.cursor.pos;
-        let name = Name::new(self.cursor.name(b'%')?);
-        let insts = &mut self.func.insts;
-        let placeholder = || Local {
-            id: Value::Inst(insts.push(Inst::new(Op::Unreachable, Type::Void, []))),
-            undefined_use: Some(offset),
+        let name = self.local_name()?;
+        let value = match self.slot(name).map(|local| local.id) {
+            Some(Named::Value(value)) => value,
+            Some(Named::Block(_)) => {
+                return Err(Fault::at(offset, format!("`%{name}` is a block, but is used as a value")));
+            }
+            None => {
+                let value =
+                    Value::Inst(self.body.func.insts.push(Inst::new(Op::Unreachable, Type::Void, [])));
+                self.forward(name, Named::Value(value), offset);
+                value
+            }
         };
-        let value = self.values.entry(name).or_insert_with(placeholder).id;
-        match (ty, value) {
-            (Some(ty), Value::Inst(id)) if self.func[id].ty == Type::Void => self.func[id].ty = ty,
-            (Some(ty), _) => self.check_type(offset, name, self.func.type_of(value), ty)?,
-            (None, _) => {}
+        match (ty, self.body.func.type_of(value), value) {
+            (Some(ty), actual, _) if ty == actual => {}
+            (Some(ty), Type::Void, Value::Inst(id)) => self.body.func[id].ty = ty,
+            (Some(ty), actual, _) => return Err(self.wrong_type(offset, name, actual, ty)),
+            (None, ..) => {}
         }
         Ok(value)
-    }
-
-    fn mention_block(&mut self, name: Name<'a>, offset: usize) -> &mut Local<BlockId> {
-        let blocks = &mut self.func.blocks;
-        self.blocks
-            .entry(name)
-            .or_insert_with(|| Local { id: blocks.push(Block::default()), undefined_use: Some(offset) })
     }
 
     /// Parses `%name` as a block.
     pub fn block_name(&mut self) -> Result<BlockId> {
         let offset = self.cursor.pos;
-        let name = Name::new(self.cursor.name(b'%')?);
-        Ok(self.mention_block(name, offset).id)
+        let name = self.local_name()?;
+        match self.slot(name).map(|local| local.id) {
+            Some(Named::Block(block)) => Ok(block),
+            Some(_) => Err(Fault::at(offset, format!("`%{name}` is a value, but is used as a block"))),
+            None => {
+                let block = self.body.func.blocks.push(Block::default());
+                self.forward(name, Named::Block(block), offset);
+                Ok(block)
+            }
+        }
     }
 
     /// Parses `label %name`.

@@ -20,8 +20,17 @@ pub(super) struct Cursor<'a> {
     depth: u32,
 }
 
+const WORD_BYTES: [bool; 256] = {
+    let (mut table, mut byte) = ([false; 256], 0u8);
+    while byte < 128 {
+        table[byte as usize] = byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.' | b'$' | b'-');
+        byte += 1;
+    }
+    table
+};
+
 fn is_word_byte(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.' | b'$' | b'-')
+    WORD_BYTES[usize::from(byte)]
 }
 
 impl<'a> Cursor<'a> {
@@ -35,6 +44,7 @@ impl<'a> Cursor<'a> {
         Err(Fault::at(self.pos, message))
     }
 
+    #[cold]
     pub fn expected<T>(&self, what: &str) -> Result<T> {
         let rest = self.rest();
         match rest[..rest.floor_char_boundary(40)].split_ascii_whitespace().next() {
@@ -66,14 +76,27 @@ impl<'a> Cursor<'a> {
         self.at_end() || self.text.as_bytes()[self.end..self.pos].contains(&b'\n')
     }
 
+    fn byte_at(&self, pos: usize) -> u8 {
+        self.text.as_bytes().get(pos).copied().unwrap_or(0)
+    }
+
     /// Passes a token of `len` bytes, then white space and comments.
+    #[inline(always)]
     fn advance(&mut self, len: usize) {
-        self.pos += len;
-        self.end = self.pos;
+        self.end = self.pos + len;
+        self.pos = self.end + usize::from(self.byte_at(self.end) == b' ');
+        if matches!(self.peek(), 0..=b' ' | b';' | b'/') {
+            self.pass_gap();
+        }
+    }
+
+    fn pass_gap(&mut self) {
         loop {
             match self.peek() {
                 b' ' | b'\t' | b'\n' | b'\r' => self.pos += 1,
-                b';' => self.pos += self.rest().find('\n').unwrap_or(self.rest().len()),
+                b';' => {
+                    self.pos += memchr::memchr(b'\n', self.rest().as_bytes()).unwrap_or(self.rest().len())
+                }
                 b'/' if self.rest().starts_with("/*") => {
                     self.pos += self.rest().find("*/").map_or(self.rest().len(), |at| at + 2)
                 }
@@ -82,6 +105,35 @@ impl<'a> Cursor<'a> {
         }
     }
 
+    /// Passes `spelling` if the text goes on with exactly that. It must end where a token does.
+    #[inline(always)]
+    pub fn eat_exactly(&mut self, spelling: &str) -> bool {
+        let found = self.text.as_bytes()[self.pos..].starts_with(spelling.as_bytes());
+        if found {
+            self.advance(spelling.len());
+        }
+        found
+    }
+
+    /// Passes `prefix` and a decimal number that makes up the rest of a word, if they come next.
+    #[inline(always)]
+    pub fn eat_number(&mut self, prefix: &str) -> Option<u32> {
+        if !self.text.as_bytes()[self.pos..].starts_with(prefix.as_bytes()) {
+            return None;
+        }
+        let start = self.pos + prefix.len();
+        let (mut end, mut number) = (start, 0u32);
+        while let digit @ ..10 = self.byte_at(end).wrapping_sub(b'0') {
+            (end, number) = (end + 1, number.wrapping_mul(10).wrapping_add(digit.into()));
+        }
+        if !(1..10).contains(&(end - start)) || is_word_byte(self.byte_at(end)) {
+            return None;
+        }
+        self.advance(end - self.pos);
+        Some(number)
+    }
+
+    #[inline(always)]
     pub fn eat(&mut self, byte: u8) -> bool {
         let found = self.peek() == byte;
         if found {
@@ -90,18 +142,29 @@ impl<'a> Cursor<'a> {
         found
     }
 
+    #[inline(always)]
     pub fn expect(&mut self, byte: u8) -> Result<()> {
-        if self.eat(byte) { Ok(()) } else { self.expected(&format!("`{}`", char::from(byte))) }
+        if self.eat(byte) { Ok(()) } else { self.expected_token(&char::from(byte)) }
+    }
+
+    #[cold]
+    fn expected_token(&self, token: &dyn std::fmt::Display) -> Result<()> {
+        self.expected(&format!("`{token}`"))
     }
 
     /// The keyword, number or unquoted name that comes next; empty if there is none.
+    #[inline]
     pub fn peek_word(&self) -> &'a str {
-        let bytes = self.rest().as_bytes();
-        let numeric = bytes.first().is_some_and(|&first| first.is_ascii_digit() || first == b'-');
-        let len = bytes.iter().take_while(|&&byte| is_word_byte(byte) || (numeric && byte == b'+')).count();
-        &self.rest()[..len]
+        let mut end = self.pos;
+        while is_word_byte(self.byte_at(end))
+            || (self.byte_at(end) == b'+' && matches!(self.peek(), b'0'..=b'9' | b'-'))
+        {
+            end += 1;
+        }
+        &self.text[self.pos..end]
     }
 
+    #[inline]
     pub fn word(&mut self) -> &'a str {
         let word = self.peek_word();
         if !word.is_empty() {
@@ -110,16 +173,14 @@ impl<'a> Cursor<'a> {
         word
     }
 
+    #[inline(always)]
     pub fn eat_word(&mut self, word: &str) -> bool {
-        let found = self.peek_word() == word;
-        if found {
-            self.advance(word.len());
-        }
-        found
+        !is_word_byte(self.byte_at(self.pos + word.len())) && self.eat_exactly(word)
     }
 
+    #[inline(always)]
     pub fn expect_word(&mut self, word: &str) -> Result<()> {
-        if self.eat_word(word) { Ok(()) } else { self.expected(&format!("`{word}`")) }
+        if self.eat_word(word) { Ok(()) } else { self.expected_token(&word) }
     }
 
     pub fn number<T: FromStr>(&mut self) -> Result<T> {
@@ -131,7 +192,9 @@ impl<'a> Cursor<'a> {
     /// A string, with its quotes.
     pub fn string(&mut self) -> Result<&'a str> {
         let Some(inside) = self.rest().strip_prefix('"') else { return self.expected("a string") };
-        let Some(len) = inside.find('"') else { return self.error("this string has no closing quote") };
+        let Some(len) = memchr::memchr(b'"', inside.as_bytes()) else {
+            return self.error("this string has no closing quote");
+        };
         let string = &self.rest()[..len + 2];
         self.advance(string.len());
         Ok(string)
@@ -199,22 +262,48 @@ impl<'a> Cursor<'a> {
     /// Passes keywords and attributes until `stop` accepts the next word or something else follows.
     pub fn skip_attributes(&mut self, stop: impl Fn(&str) -> bool) -> Result<&'a str> {
         let start = self.pos;
-        loop {
-            let word = self.peek_word();
-            if self.peek() == b'"' {
-                self.string()?;
-                if self.eat(b'=') {
-                    self.string()?;
-                }
-            } else if word.starts_with(|c: char| c.is_ascii_alphabetic()) && !stop(word) {
-                self.word();
-                if self.peek() == b'(' || matches!(word, "align" | "cc") {
-                    self.skip()?;
-                }
-            } else {
-                return Ok(self.since(start));
+        while (self.peek().is_ascii_alphabetic() || self.peek() == b'"')
+            && let word = self.peek_word()
+            && (word.is_empty() || !stop(word))
+        {
+            self.skip_attribute(word)?;
+        }
+        Ok(self.since(start))
+    }
+
+    /// Passes the attribute that starts with `word`, which is empty before a string.
+    pub fn skip_attribute(&mut self, word: &str) -> Result<()> {
+        if word.is_empty() {
+            self.string()?;
+            return if self.eat(b'=') { self.string().map(drop) } else { Ok(()) };
+        }
+        self.advance(word.len());
+        if self.peek() == b'(' || matches!(word, "align" | "cc") { self.skip() } else { Ok(()) }
+    }
+
+    /// Passes the flags between a constant expression's operator and its `(`.
+    pub fn skip_attributes_before_operands(&mut self) -> Result<()> {
+        while let flag = self.word()
+            && !flag.is_empty()
+        {
+            if flag == "inrange" {
+                self.skip()?;
             }
         }
+        Ok(())
+    }
+
+    /// Enters a nested type or constant.
+    pub fn descend(&mut self) -> Result<()> {
+        if self.depth == MAX_NESTING {
+            return self.error(format!("types nest more than {MAX_NESTING} deep, or constants do"));
+        }
+        self.depth += 1;
+        Ok(())
+    }
+
+    pub fn ascend(&mut self) {
+        self.depth -= 1;
     }
 
     /// Parses a list up to `closer`, calling `item` for each entry.
@@ -234,12 +323,14 @@ impl<'a> Cursor<'a> {
         self.error("this IR has typed pointers; emit it with LLVM 16 or later, or upgrade it with `opt -S`")
     }
 
+    #[inline(always)]
     pub fn ty(&mut self, types: &Types) -> Result<Type> {
-        if self.depth == MAX_NESTING {
-            return self.error(format!("types nest more than {MAX_NESTING} deep"));
-        }
-        self.depth += 1;
-        let mut ty = self.simple_type(types)?;
+        let ty = self.simple_type(types)?;
+        if matches!(self.peek(), b'(' | b'*' | b'a') { self.type_suffix(ty, types) } else { Ok(ty) }
+    }
+
+    fn type_suffix(&mut self, mut ty: Type, types: &Types) -> Result<Type> {
+        self.descend()?;
         if self.eat(b'(') {
             let (mut params, mut variadic) = (Vec::new(), false);
             self.list(b')', |this| {
@@ -251,15 +342,44 @@ impl<'a> Cursor<'a> {
             })?;
             ty = types.intern(Compound::Function { ret: ty, params, variadic });
         }
-        self.depth -= 1;
+        self.ascend();
         if self.peek() == b'*' || self.peek_word() == "addrspace" { self.typed_pointer() } else { Ok(ty) }
     }
 
-    fn simple_type(&mut self, types: &Types) -> Result<Type> {
+    /// Any type but a function's.
+    #[inline(always)]
+    pub fn simple_type(&mut self, types: &Types) -> Result<Type> {
+        if self.eat_word("ptr") {
+            return if self.peek() == b'a' { self.address_space() } else { Ok(Type::PTR) };
+        }
+        let start = self.pos;
+        match self.eat_number("i") {
+            Some(bits @ 1..=MAX_INT_BITS) => Ok(Type::int(bits)),
+            Some(_) => Self::new(self.text, start).expected("a type"),
+            None => {
+                self.descend()?;
+                let ty = self.rarer_type(types)?;
+                self.ascend();
+                Ok(ty)
+            }
+        }
+    }
+
+    fn address_space(&mut self) -> Result<Type> {
+        if !self.eat_word("addrspace") {
+            return Ok(Type::PTR);
+        }
+        self.expect(b'(')?;
+        let space = self.number()?;
+        self.expect(b')')?;
+        Ok(Type::Scalar(Scalar::Ptr(space)))
+    }
+
+    fn rarer_type(&mut self, types: &Types) -> Result<Type> {
         let start = *self;
         if self.peek() == b'%' {
             let name = self.name(b'%')?;
-            return Ok(types.intern(Compound::Named(name.into())));
+            return Ok(types.by_name(name));
         }
         if self.eat(b'[') {
             let len = self.number()?;
@@ -292,12 +412,6 @@ impl<'a> Cursor<'a> {
             });
         }
         match self.word() {
-            "ptr" if self.eat_word("addrspace") => {
-                self.expect(b'(')?;
-                let space = self.number()?;
-                self.expect(b')')?;
-                Ok(Type::Scalar(Scalar::Ptr(space)))
-            }
             word @ ("target" | "x86_amx" | "x86_mmx") => {
                 if word == "target" {
                     self.skip()?;

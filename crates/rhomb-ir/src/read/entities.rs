@@ -21,6 +21,10 @@ pub(crate) fn module(mut text: String) -> std::result::Result<Module, ParseError
         globals: Map::default(),
         attribute_groups: Map::default(),
         metadata: Map::default(),
+        flags: 0..0,
+        source_filename: None,
+        has_assembly: false,
+        repeatable_comdats: Default::default(),
         block_address_owners: Default::default(),
     };
     let mut cursor = Cursor::new(&text, 0);
@@ -42,7 +46,8 @@ fn entity(cursor: &mut Cursor, module: &mut Module) -> Result<()> {
             cursor.expect(b'=')?;
             cursor.expect_word("type")?;
             let body = if cursor.eat_word("opaque") { None } else { Some(cursor.ty(&module.types)?) };
-            module.types.named.insert(name.into(), body);
+            let ty = module.types.by_name(name);
+            module.types.named.insert(name.into(), (ty, body));
         }
         b'@' => {
             let name = cursor.name(b'@')?;
@@ -59,30 +64,40 @@ fn entity(cursor: &mut Cursor, module: &mut Module) -> Result<()> {
             let ty = cursor.ty(&module.types)?;
             cursor.skip_entity()?;
             check_new_symbol(start, module, name)?;
-            module.globals.insert(name.into(), Global { is_variable, is_defined, ty });
+            module.globals.insert(name.into(), Global { is_variable, is_defined, ty, offset: start.pos });
         }
         b'!' => {
-            let id = cursor.name(b'!')?.parse().ok();
+            let name = cursor.name(b'!')?;
             cursor.expect(b'=')?;
             let node = cursor.pos;
             cursor.skip_entity()?;
-            module.metadata.extend(id.map(|id| (MetaId(id), node..cursor.end)));
+            module.metadata.extend(name.parse().map(|id| (MetaId(id), node..cursor.end)));
+            if name == "llvm.module.flags" {
+                module.flags = node..cursor.end;
+            }
         }
-        b'$' | b'^' => {
-            cursor.skip()?;
+        sigil @ (b'$' | b'^') => {
+            let name = cursor.name(sigil)?;
             cursor.skip_entity()?;
+            if cursor.since(start.pos).ends_with("nodeduplicate") {
+                module.repeatable_comdats.insert(name.into());
+            }
         }
         _ => match cursor.word() {
             keyword @ ("define" | "declare") => {
-                let signature = signature(cursor, &module.types, keyword == "define")?;
+                let (signature, suffix) = signature(cursor, &module.types, keyword == "define")?;
                 let body = (keyword == "define").then_some(cursor.pos + 1);
                 if body.is_some() {
                     skip_body(cursor)?;
                 }
                 check_new_symbol(start, module, &signature.name)?;
                 let name = signature.name.clone();
-                let id =
-                    module.functions.push(FunctionEntry { signature, span: start.pos..cursor.end, body });
+                let id = module.functions.push(FunctionEntry {
+                    signature,
+                    span: start.pos..cursor.end,
+                    body,
+                    suffix,
+                });
                 module.function_names.insert(name, id);
             }
             "attributes" => {
@@ -106,7 +121,15 @@ fn entity(cursor: &mut Cursor, module: &mut Module) -> Result<()> {
                     _ => return start.expected("`target triple` or `target datalayout`"),
                 }
             }
-            "source_filename" | "module" | "uselistorder" | "uselistorder_bb" => cursor.skip_entity()?,
+            "source_filename" => {
+                cursor.expect(b'=')?;
+                module.source_filename = Some(cursor.pos..cursor.pos + cursor.string()?.len());
+            }
+            "module" => {
+                module.has_assembly = true;
+                cursor.skip_entity()?;
+            }
+            "uselistorder" | "uselistorder_bb" => cursor.skip_entity()?,
             _ => return start.expected("a top-level entity of LLVM IR, such as `define`"),
         },
     }
@@ -117,8 +140,9 @@ fn check_new_symbol(at: Cursor, module: &Module, name: &str) -> Result<()> {
     if module.has_symbol(name) { at.error(format!("`@{name}` is defined twice")) } else { Ok(()) }
 }
 
-/// Parses from after `define` or `declare` to the body's `{` or the end of the line.
-fn signature(cursor: &mut Cursor, types: &Types, has_body: bool) -> Result<Signature> {
+/// Parses from after `define` or `declare` to the body's `{` or the end of the line. Also returns where
+/// the suffix starts.
+fn signature(cursor: &mut Cursor, types: &Types, has_body: bool) -> Result<(Signature, usize)> {
     let start = cursor.pos;
     while cursor.peek() == b'!' {
         cursor.name(b'!')?;
@@ -147,25 +171,29 @@ fn signature(cursor: &mut Cursor, types: &Types, has_body: bool) -> Result<Signa
         }
         cursor.skip()?;
     }
-    Ok(Signature { prefix, ret, name, params, variadic, suffix: cursor.since(start).into() })
+    Ok((Signature { prefix, ret, name, params, variadic, suffix: cursor.since(start).into() }, start))
 }
 
 /// Finds the brace that ends a body, looking only at braces, strings and comments.
 fn skip_body(cursor: &mut Cursor) -> Result<()> {
-    let (text, mut pos, mut depth) = (cursor.text, cursor.pos, 0u32);
-    while let Some(found) =
-        text.as_bytes()[pos..].iter().position(|byte| matches!(byte, b'{' | b'}' | b'"' | b';'))
-    {
-        pos += found + 1;
-        let until = |end| text[pos..].find(end).map_or(text.len(), |at| pos + at + 1);
-        match text.as_bytes()[pos - 1] {
+    let (bytes, mut pos, mut depth) = (cursor.text.as_bytes(), cursor.pos, 0u32);
+    // Comments are many, so they are not sought. `clear` is a place known to be outside of one.
+    let mut clear = pos;
+    while let Some(found) = memchr::memchr3(b'{', b'}', b'"', &bytes[pos..]) {
+        let at = pos + found;
+        let until = |end| memchr::memchr(end, &bytes[at + 1..]).map_or(bytes.len(), |len| at + len + 2);
+        let in_comment =
+            memchr::memrchr2(b';', b'\n', &bytes[clear..at]).is_some_and(|k| bytes[clear + k] == b';');
+        pos = at + 1;
+        match bytes[at] {
+            _ if in_comment => pos = until(b'\n'),
             b'{' => depth += 1,
             b'}' => depth -= 1,
-            b'"' => pos = until('"'),
-            _ => pos = until('\n'),
+            _ => pos = until(b'"'),
         }
+        clear = pos;
         if depth == 0 {
-            *cursor = Cursor::new(text, pos);
+            *cursor = Cursor::new(cursor.text, pos);
             return Ok(());
         }
     }

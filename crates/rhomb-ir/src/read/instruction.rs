@@ -3,16 +3,16 @@
 use smallvec::SmallVec;
 
 use super::Result;
-use super::body::BodyParser;
+use super::body::{BodyParser, Detail};
 use super::cursor::{Cursor, starts_type};
 use super::operand::{Recorder, starts_constant};
 use crate::{
-    Attachment, BinaryOp, Call, CastOp, Compound, DebugKind, Flags, FloatPredicate, Inst, IntPredicate,
-    MetaId, Op, Scalar, Text, Type, Value,
+    Attachment, BinaryOp, Call, CastOp, Compound, DebugKind, Flags, FloatPredicate, Inst, InstId,
+    IntPredicate, MetaId, Op, Scalar, Text, Type, Value,
 };
 
 impl<'a> BodyParser<'a> {
-    /// Parses an instruction from its opcode to its last attachment.
+    /// Parses an instruction from its opcode up to its attachments.
     pub fn instruction(&mut self) -> Result<Inst> {
         let start = self.cursor;
         if self.cursor.eat(b'#') {
@@ -28,40 +28,48 @@ impl<'a> BodyParser<'a> {
             opcode = "call";
         }
         let mut flags = Flags::empty();
-        while let word = self.cursor.peek_word()
-            && !starts_type(word)
-            && let Some(flag) = Flags::from_keyword(word)
+        while !matches!(self.cursor.peek(), b'p' | b'l' | b'%')
+            && let Some(flag) = Flags::from_keyword(self.cursor.peek_word())
         {
             flags |= flag;
             self.cursor.word();
         }
         let mut inst = self.operation(start, opcode)?;
         inst.flags = flags;
-        while self.cursor.eat(b',') {
-            inst.attachments.push(self.attachment()?);
-        }
         Ok(inst)
     }
 
-    fn attachment(&mut self) -> Result<Attachment> {
+    /// Parses what follows a comma at the end of instruction `id`.
+    pub fn attachment(&mut self, id: InstId) -> Result<()> {
         let start = self.cursor.pos;
         let kind = self.cursor.name(b'!')?;
-        let node = self.cursor;
-        self.cursor.expect(b'!')?;
-        match self.cursor.word().parse() {
-            Ok(id) if self.module.metadata.contains_key(&MetaId(id)) => {
-                Ok(Attachment::Node(kind.into(), MetaId(id)))
+        let at = self.cursor;
+        let Some(node) = self.cursor.eat_number("!").map(MetaId) else {
+            self.cursor.expect(b'!')?;
+            self.cursor.word();
+            self.cursor.skip()?;
+            if self.detail == Detail::Full {
+                self.body.func[id].attachments.push(Attachment::Inline(self.cursor.since(start).into()));
             }
-            Ok(id) => node.error(format!("`!{id}` is never defined")),
-            Err(_) => {
-                self.cursor.skip()?;
-                Ok(Attachment::Inline(self.cursor.since(start).into()))
+            return Ok(());
+        };
+        match (self.detail, kind) {
+            (Detail::Lean, "dbg") => self.body.locations[id] = Some(node),
+            (Detail::Lean, "prof") => drop(self.body.profiles.insert(id, node)),
+            (Detail::Lean, _) => {}
+            _ if !self.module.metadata.contains_key(&node) => {
+                return at.error(format!("`!{}` is never defined", node.0));
             }
+            _ => self.body.func[id].attachments.push(Attachment::Node(kind.into(), node)),
         }
+        Ok(())
     }
 
     /// Passes a comma, unless attachments follow it.
     fn more(&mut self) -> bool {
+        if self.cursor.peek() != b',' {
+            return false;
+        }
         let mut ahead = self.cursor;
         let more = ahead.eat(b',') && ahead.peek() != b'!';
         if more {
@@ -70,7 +78,7 @@ impl<'a> BodyParser<'a> {
         more
     }
 
-    fn typed_values<const N: usize>(&mut self) -> Result<[Value; N]> {
+    pub fn typed_values<const N: usize>(&mut self) -> Result<[Value; N]> {
         let mut values = [self.typed_value()?; N];
         for value in &mut values[1..] {
             self.cursor.expect(b',')?;
@@ -103,6 +111,9 @@ impl<'a> BodyParser<'a> {
                 "syncscope" | "unordered" | "monotonic" | "acquire" | "release" | "acq_rel" | "seq_cst"
             )
         };
+        if let Some(align) = self.cursor.eat_number(", align ") {
+            return Ok((Some(align.into()), None));
+        }
         let ordering = self.cursor.skip_attributes(|word| !is_ordering(word))?;
         let mut align = None;
         if self.more() {
@@ -131,19 +142,20 @@ impl<'a> BodyParser<'a> {
                 let mut inst = Inst::new(Op::Gep(self.ty()?), Type::Void, []);
                 self.cursor.expect(b',')?;
                 inst.args.push(self.typed_value()?);
-                inst.ty = self.func.type_of(inst.args[0]);
+                inst.ty = self.body.func.type_of(inst.args[0]);
                 while self.more() {
                     let index = self.typed_value()?;
                     if let Type::Scalar(pointer) = inst.ty {
-                        inst.ty = types.with_element(self.func.type_of(index), pointer);
+                        inst.ty = types.with_element(self.body.func.type_of(index), pointer);
                     }
                     inst.args.push(index);
                 }
                 inst
             }
             "alloca" => self.alloca()?,
+            "call" | "invoke" | "callbr" if self.detail == Detail::Lean => self.lean_call(start, opcode)?,
             "call" | "invoke" | "callbr" => self.call(start, opcode)?,
-            "br" if self.cursor.peek_word() == "label" => Inst::jump(self.label()?),
+            "br" if self.cursor.peek() == b'l' => Inst::jump(self.label()?),
             "br" => {
                 let mut inst = Inst::new(Op::Br, Type::Void, [self.typed_value()?]);
                 for _ in 0..2 {
@@ -190,15 +202,19 @@ impl<'a> BodyParser<'a> {
             }
             "fneg" | "freeze" => {
                 let arg = self.typed_value()?;
-                Inst::new(if opcode == "fneg" { Op::FNeg } else { Op::Freeze }, self.func.type_of(arg), [arg])
+                Inst::new(
+                    if opcode == "fneg" { Op::FNeg } else { Op::Freeze },
+                    self.body.func.type_of(arg),
+                    [arg],
+                )
             }
             "select" => {
                 let args = self.typed_values::<3>()?;
-                Inst::new(Op::Select, self.func.type_of(args[1]), args)
+                Inst::new(Op::Select, self.body.func.type_of(args[1]), args)
             }
             "insertelement" => {
                 let args = self.typed_values::<3>()?;
-                Inst::new(Op::InsertElement, self.func.type_of(args[0]), args)
+                Inst::new(Op::InsertElement, self.body.func.type_of(args[0]), args)
             }
             "extractelement" => {
                 let args = self.typed_values::<2>()?;
@@ -206,7 +222,8 @@ impl<'a> BodyParser<'a> {
             }
             "shufflevector" => {
                 let args = self.typed_values::<3>()?;
-                let ty = types.with_element(self.func.type_of(args[2]), self.element_of(start, args[0])?);
+                let ty =
+                    types.with_element(self.body.func.type_of(args[2]), self.element_of(start, args[0])?);
                 Inst::new(Op::ShuffleVector, ty, args)
             }
             "extractvalue" => {
@@ -214,7 +231,7 @@ impl<'a> BodyParser<'a> {
                 let indices = self.indices()?;
                 let ty = indices
                     .iter()
-                    .try_fold(self.func.type_of(aggregate), |ty, &k| types.member(ty, k.into()));
+                    .try_fold(self.body.func.type_of(aggregate), |ty, &k| types.member(ty, k.into()));
                 let Some(ty) = ty else {
                     return start.error("these indices name no member of the aggregate");
                 };
@@ -222,7 +239,7 @@ impl<'a> BodyParser<'a> {
             }
             "insertvalue" => {
                 let args = self.typed_values::<2>()?;
-                Inst::new(Op::InsertValue(self.indices()?), self.func.type_of(args[0]), args)
+                Inst::new(Op::InsertValue(self.indices()?), self.body.func.type_of(args[0]), args)
             }
             _ if let Some(op) = BinaryOp::from_keyword(opcode) => {
                 let (ty, args) = self.pair()?;
@@ -233,12 +250,13 @@ impl<'a> BodyParser<'a> {
                 self.cursor.expect_word("to")?;
                 Inst::new(Op::Cast(op), self.ty()?, [arg])
             }
+            _ if self.detail == Detail::Lean => self.lean_rare(start, opcode)?,
             _ => self.rare(start, opcode)?,
         })
     }
 
     fn element_of(&self, start: Cursor, vector: Value) -> Result<Scalar> {
-        match self.module.types.member(self.func.type_of(vector), 0) {
+        match self.module.types.member(self.body.func.type_of(vector), 0) {
             Some(Type::Scalar(element)) => Ok(element),
             _ => start.error("the first operand must be a vector"),
         }
@@ -309,13 +327,15 @@ impl<'a> BodyParser<'a> {
         })
     }
 
-    fn at_instruction_end(&self) -> bool {
+    pub fn at_instruction_end(&self) -> bool {
         let mut ahead = self.cursor;
-        let continues = matches!(ahead.peek_word(), "cleanup" | "catch" | "filter" | "unwind") && {
-            let mut label = ahead;
-            label.word();
-            label.peek() != b':'
-        };
+        let continues = matches!(ahead.peek(), b'c' | b'f' | b'u')
+            && matches!(ahead.peek_word(), "cleanup" | "catch" | "filter" | "unwind")
+            && {
+                let mut label = ahead;
+                label.word();
+                label.peek() != b':'
+            };
         (ahead.at_line_start() && !continues)
             || ahead.peek() == b'}'
             || (ahead.eat(b',') && ahead.peek() == b'!')
@@ -329,7 +349,7 @@ impl<'a> BodyParser<'a> {
     }
 
     /// Parses an instruction of which only the operands and the result type matter.
-    fn rare(&mut self, start: Cursor<'a>, opcode: &str) -> Result<Inst> {
+    pub fn rare(&mut self, start: Cursor<'a>, opcode: &str) -> Result<Inst> {
         let mut recorder = Recorder::new(start.pos);
         let (ty, terminator) = match opcode {
             "resume" | "indirectbr" | "catchret" | "cleanupret" => (Type::Void, true),

@@ -2,12 +2,17 @@
 
 mod body;
 mod cursor;
+mod data;
 mod entities;
 mod instruction;
+mod lean;
 mod operand;
+mod symbol;
 
-pub(crate) use body::function;
+pub(crate) use body::{Detail, function};
+pub(crate) use data::data;
 pub(crate) use entities::module;
+pub(crate) use symbol::{function_symbol, global_symbol, unquoted};
 
 /// Malformed IR, with the place of the fault. Lines and columns count from 1.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -31,18 +36,17 @@ impl ParseError {
 }
 
 /// An error whose line is not counted yet, so that trying a rule and backing off stays cheap.
-pub(crate) struct Fault {
-    offset: usize,
-    message: String,
-}
+pub(crate) struct Fault(Box<(usize, String)>);
 
 impl Fault {
+    #[cold]
     fn at(offset: usize, message: impl Into<String>) -> Self {
-        Self { offset, message: message.into() }
+        Self(Box::new((offset, message.into())))
     }
 
     pub(crate) fn locate(self, text: &str) -> ParseError {
-        ParseError::new(text, self.offset, self.message)
+        let (offset, message) = *self.0;
+        ParseError::new(text, offset, message)
     }
 }
 

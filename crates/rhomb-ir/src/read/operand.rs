@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::Result;
-use super::body::BodyParser;
+use super::body::{BodyParser, Detail};
 use super::cursor::{Cursor, starts_type};
 use crate::{BinaryOp, BlockId, CastOp, ConstantKind, Inst, Op, Template, Type, Types, Value};
 
@@ -70,6 +70,7 @@ impl Recorder {
 }
 
 impl BodyParser<'_> {
+    #[inline(always)]
     pub fn ty(&mut self) -> Result<Type> {
         self.cursor.ty(&self.module.types)
     }
@@ -79,11 +80,20 @@ impl BodyParser<'_> {
         self.value(ty)
     }
 
+    #[inline(always)]
     pub fn value(&mut self, ty: Type) -> Result<Value> {
+        if self.cursor.peek() == b'%' { self.local(Some(ty)) } else { self.constant(ty) }
+    }
+
+    fn constant(&mut self, ty: Type) -> Result<Value> {
+        if let Some(..=128) = ty.int_bits()
+            && let Some(number) = self.cursor.eat_number("")
+        {
+            return Ok(self.body.func.int(ty, number.into()));
+        }
         let start = self.cursor;
         let cursor = &mut self.cursor;
         let kind = match cursor.peek() {
-            b'%' => return self.local(Some(ty)),
             b'@' => match cursor.name(b'@')? {
                 // Intrinsics need no declaration.
                 name if self.module.has_symbol(name) || name.starts_with("llvm.") => {
@@ -105,7 +115,7 @@ impl BodyParser<'_> {
                 "poison" => ConstantKind::Poison,
                 word if word.starts_with(|c: char| c.is_ascii_digit() || c == '-') => {
                     match (ty.int_bits(), word.parse()) {
-                        (Some(..=128), Ok(int)) => return Ok(self.func.int(ty, int)),
+                        (Some(..=128), Ok(int)) => return Ok(self.body.func.int(ty, int)),
                         (Some(_), _) if word[1..].bytes().all(|byte| byte.is_ascii_digit()) => {}
                         (None, Err(_)) if matches!(ty, Type::Scalar(crate::Scalar::Float(_))) => {}
                         _ => {
@@ -118,7 +128,9 @@ impl BodyParser<'_> {
                 word if starts_constant(word) => {
                     skip_constant_operands(cursor, word)?;
                     let text = cursor.since(start.pos);
-                    constant_gep(start, &self.module.types, text)
+                    (self.detail == Detail::Full)
+                        .then(|| constant_gep(start, &self.module.types, text))
+                        .flatten()
                         .unwrap_or_else(|| ConstantKind::Text(text.into()))
                 }
                 _ => return start.expected("a value"),
@@ -126,9 +138,9 @@ impl BodyParser<'_> {
         };
         if let ConstantKind::Gep { global, .. } = &kind {
             // An analysis can then name the whole object without changing the function.
-            self.func.constant(Type::PTR, ConstantKind::Global(global.clone()));
+            self.body.func.constant(Type::PTR, ConstantKind::Global(global.clone()));
         }
-        Ok(self.func.constant(ty, kind))
+        Ok(self.body.func.constant(ty, kind))
     }
 
     pub fn record_value(&mut self, recorder: &mut Recorder, ty: Type) -> Result<()> {
@@ -144,7 +156,7 @@ impl BodyParser<'_> {
         let value = self.typed_value()?;
         recorder.args.push(value);
         recorder.hole(&self.cursor, start, Template::TYPED_VALUE);
-        Ok(self.func.type_of(value))
+        Ok(self.body.func.type_of(value))
     }
 
     /// Records the next token or bracketed group, whatever its grammar, with holes for the locals in it.
@@ -189,13 +201,7 @@ fn skip_constant_operands(cursor: &mut Cursor, word: &str) -> Result<()> {
         }
         _ if word == "none" || word.contains("0x") => Ok(()),
         _ => {
-            while let flag = cursor.word()
-                && !flag.is_empty()
-            {
-                if flag == "inrange" {
-                    cursor.skip()?;
-                }
-            }
+            cursor.skip_attributes_before_operands()?;
             if cursor.peek() == b'(' { cursor.skip() } else { cursor.expected("`(`") }
         }
     }
