@@ -5,6 +5,7 @@
 //! This crate does not know how a plan was chosen.
 
 mod arithmetic;
+mod branches;
 mod checks;
 mod divergence;
 mod kernel;
@@ -16,6 +17,7 @@ mod overlap;
 mod scratch;
 mod statement;
 mod threads;
+mod transpose;
 
 use itertools::Itertools;
 use rhomb_analysis::{CallKind, classify_call, demote, promote, remove_dead_code, split_block};

@@ -1,15 +1,18 @@
 //! Loops and conditions.
 //!
 //! The innermost loop with lanes gets two bodies. The *full* one runs while every lane is active and has no
-//! masks. The *edge* one runs the blocks that cross a boundary.
+//! masks. The *edge* one runs the blocks that cross a boundary. Unless it needs all its lanes to hide the
+//! latency of a recurrence, it takes them a few at a time, which makes it small and skips the empty ones.
 
 use itertools::Itertools;
 use rhomb_ir::{Attachment, BinaryOp, BlockId, Flags, Inst, IntPredicate, Op, Type, Value};
-use rhomb_schedule::{Ast, For, vars};
+use rhomb_optimize::Layout;
+use rhomb_schedule::{Ast, For, Lanes, vars};
+use rhomb_scop::{Access, NodeKind};
 use rhomb_sets::{Constraint, Polyhedron};
 
 use crate::kernel::Kernel;
-use crate::threads::is_threaded;
+use crate::threads::{is_threaded, pipelined};
 
 /// LLVM may unroll a loop with a constant number of iterations up to this.
 const MAX_UNROLLED: i64 = 9;
@@ -33,16 +36,29 @@ impl Kernel<'_> {
                 self.only_if(holds, |this| this.node(body));
             }
             Ast::For(lp) => {
-                let (first, last) = (self.a.bound(&lp.lower, false), self.a.bound(&lp.upper, true));
-                let runs = self.a.icmp(IntPredicate::Sle, first, last);
                 self.lanes.extend(lp.lanes());
+                let [first, last] = self.ends(lp);
+                let runs = self.a.icmp(IntPredicate::Sle, first, last);
                 self.only_if(runs, |this| match this.team.filter(|_| lp.threaded) {
+                    Some(team) if let Some(inner) = pipelined(&lp.body) => {
+                        this.pipeline(team, lp, inner, [first, last])
+                    }
                     Some(team) => this.share_loop(team, lp, first, last),
                     None => this.iterate(lp, first, last),
                 });
                 self.lanes.truncate(self.lanes.len() - usize::from(lp.lanes().is_some()));
             }
         }
+    }
+
+    pub fn ends(&mut self, lp: &For) -> [Value; 2] {
+        if lp.lower.iter().flatten().any(|bound| bound.uses(vars::ALIGNMENT)) {
+            let zero = self.a.i64(0);
+            self.a.bind(lp.counter(), zero);
+            let aligned = lp.body.calls().into_iter().find_map(|call| self.aligned_lane(call));
+            self.a.bind(vars::ALIGNMENT, aligned.unwrap_or(zero));
+        }
+        [self.a.bound(&lp.lower, false), self.a.bound(&lp.upper, true)]
     }
 
     pub fn only_if(&mut self, condition: Value, then: impl FnOnce(&mut Self)) {
@@ -189,6 +205,51 @@ impl Kernel<'_> {
         self.a.jump(edge);
         self.a.enter(edge);
         let counter = self.a.phi(&[(counter, tested), (next, finished)]);
-        self.body(lp, counter)
+        self.a.bind(lp.counter(), counter);
+        let (whole, narrow) = (self.lanes.clone(), self.edge_sizes(lp));
+        self.in_parts(lp, &narrow, last);
+        self.lanes = whole;
+        counter
+    }
+
+    /// How many lanes of each loop the edge body runs at once.
+    fn edge_sizes(&self, lp: &For) -> Vec<i64> {
+        let mut sizes = self.lanes.iter().map(|lanes| lanes.size).collect_vec();
+        let mut has_loop = false;
+        lp.body.visit(&mut |node| has_loop |= matches!(node, Ast::For(_)));
+        let nodes =
+            lp.body.calls().into_iter().flat_map(|call| &self.plan.statements[call.stmt.0].body.nodes);
+        let nodes = nodes.collect_vec();
+        has_loop |= nodes.iter().any(|node| node.kind == NodeKind::Begin);
+        let is_held = |access: &Access| matches!(self.plan.layouts[access.array], Layout::Registers { .. });
+        match self.lanes[..] {
+            [only] if !has_loop && only.width > 1 => sizes[0] = only.width,
+            [_, columns] if has_loop => sizes[1] = columns.width,
+            // A square with masks cannot be transposed.
+            [_, _] if !nodes.iter().filter_map(|node| node.place()).any(is_held) => sizes.fill(1),
+            _ => {}
+        }
+        sizes
+    }
+
+    /// Runs the current block of `lp` with loops over parts of the given sizes. No dependence runs from a lane
+    /// to an earlier one, so any such division is legal.
+    fn in_parts(&mut self, lp: &For, sizes: &[i64], last: Value) {
+        let Some(index) = (0..sizes.len()).find(|&index| self.lanes[index].size > sizes[index]) else {
+            return self.node(&lp.body);
+        };
+        let whole = self.lanes[index];
+        let (first, size) = (self.a.vars[&whole.origin], sizes[index]);
+        let mut end = self.a.add_constant(first, whole.size - 1);
+        if index + 1 == sizes.len() {
+            end = self.a.extremum(false, end, last);
+        }
+        self.lanes[index] = Lanes { origin: whole.value, size, width: whole.width.min(size), ..whole };
+        let step = self.a.i64(size);
+        self.repeat(first, end, step, true, |this, part| {
+            this.a.bind(whole.value, part);
+            this.in_parts(lp, sizes, last);
+            part
+        });
     }
 }

@@ -109,7 +109,8 @@ impl Emitter<'_, '_> {
         if self.width(id).is_none() {
             mask = mask.map(|mask| self.any(mask));
         }
-        if let Some(guard) = self.statement.body.nodes[id].guard {
+        if let Some(guard) = self.statement.body.nodes[id].guard.filter(|&guard| self.settled != Some(guard))
+        {
             // An inactive lane's guard may be poison, which a select hides and an `and` would not.
             let guard = self.value(guard, copy);
             mask = Some(mask.map_or(guard, |mask| {

@@ -12,12 +12,31 @@ use crate::operation::mangled;
 use crate::scratch::memory_type;
 use crate::statement::{Emitter, Lane};
 
-/// Lanes up to this many elements apart are loaded as one long vector and picked out of it.
+/// Lanes up to this many elements apart move as one long vector.
 const MAX_INTERLEAVE: i64 = 4;
+
+/// The lanes of a vector, `step` elements apart in memory.
+#[derive(Clone, Copy)]
+struct Spread {
+    width: u32,
+    step: i64,
+}
+
+impl Spread {
+    /// How many elements lie between a lane and the lowest one.
+    fn position(self, lane: u32) -> u32 {
+        self.step.unsigned_abs() as u32 * if self.step < 0 { self.width - 1 - lane } else { lane }
+    }
+
+    /// The number of elements from the lowest lane to the highest.
+    fn len(self) -> u32 {
+        self.position(0).max(self.position(self.width - 1)) + 1
+    }
+}
 
 impl Emitter<'_, '_> {
     /// The address in one lane. Constants are added last, so that all lanes share the rest.
-    fn address(&mut self, access: &Access, lane: &Lane) -> Value {
+    pub fn address(&mut self, access: &Access, lane: &Lane) -> Value {
         let mut placement = self.k.placements[access.array].clone().expect("the array is in memory");
         let mut subscripts =
             access.subscripts.iter().map(|subscript| self.in_lane(subscript, lane)).collect_vec();
@@ -48,10 +67,11 @@ impl Emitter<'_, '_> {
         })
     }
 
-    /// How many elements of type `ty` lie from one vector lane to the next, if that is a constant.
-    fn lane_step(&self, access: &Access, ty: Type) -> Option<i64> {
-        let (lane, strides) =
-            (self.k.lanes[self.vector?.0].value, &self.k.placements[access.array].as_ref()?.strides);
+    /// How many elements node `id` moves from one lane of loop `index` to the next, if that is a constant.
+    pub fn lane_step(&self, id: NodeId, index: usize) -> Option<i64> {
+        let node = &self.statement.body.nodes[id];
+        let (access, ty) = (node.place().filter(|_| node.offset().is_none())?, memory_type(node.ty));
+        let (lane, strides) = (self.k.lanes[index].value, &self.k.placements[access.array].as_ref()?.strides);
         let row = access
             .subscripts
             .first()
@@ -73,6 +93,10 @@ impl Emitter<'_, '_> {
             }
         }
         (bytes % self.k.size_of(ty) == 0).then(|| bytes / self.k.size_of(ty))
+    }
+
+    fn vector_step(&self, id: NodeId) -> Option<i64> {
+        self.lane_step(id, self.vector?.0)
     }
 
     /// The address of node `id` in lane `index` of `copy`, or the sink's if that lane of `mask` is off.
@@ -102,7 +126,7 @@ impl Emitter<'_, '_> {
             .or_insert_with(|| a.alloca(ty, 1))
     }
 
-    fn alignment(&self, access: &Access, ty: Type) -> u64 {
+    pub fn alignment(&self, access: &Access, ty: Type) -> u64 {
         let size = self.k.size_of(ty) as u64;
         if matches!(self.k.plan.layouts[access.array], Layout::Memory { .. }) {
             access.align.min(size)
@@ -111,8 +135,32 @@ impl Emitter<'_, '_> {
         }
     }
 
-    fn reversed(&mut self, vector: Value, width: u32, reverse: bool) -> Value {
-        if reverse { self.k.a.shuffle(vector, vector, (0..width).rev()) } else { vector }
+    /// Whether lanes that are `step` elements apart are best moved as one long vector.
+    fn is_dense(&self, step: i64, element: Type, is_masked: bool) -> bool {
+        // Only AVX-512 can mask elements of less than four bytes.
+        let can_mask = self.k.size_of(element) >= 4 || self.k.plan.target.vector_bytes == 64;
+        step.abs() == 1 || ((2..=MAX_INTERLEAVE).contains(&step.abs()) && (can_mask || !is_masked))
+    }
+
+    fn lowest_address(&mut self, access: &Access, copy: &Lane, spread: Spread) -> Value {
+        let lowest =
+            self.lanes_of(copy).swap_remove(if spread.step < 0 { spread.width as usize - 1 } else { 0 });
+        self.address(access, &lowest)
+    }
+
+    /// The lanes of `vector` at their places in memory, with zeros between them.
+    fn spread(&mut self, vector: Value, spread: Spread) -> Value {
+        if spread.step == 1 {
+            return vector;
+        }
+        let ty = self.k.a.type_of(vector);
+        let lane = |position: u32| (0..spread.width).find(|&lane| spread.position(lane) == position);
+        let zero = self.k.a.zero(ty);
+        self.k.a.shuffle(
+            vector,
+            zero,
+            (0..spread.len()).map(|position| lane(position).unwrap_or(spread.width)),
+        )
     }
 
     pub fn load(&mut self, id: NodeId, access: &Access, copy: &Lane) -> Value {
@@ -127,34 +175,45 @@ impl Emitter<'_, '_> {
         };
         let element = memory_type(own);
         let (ty, align) = (Self::widened(element, width), self.alignment(access, element));
-        let loaded = match (width, self.lane_step(access, element), mask) {
+        let loaded = match (width, self.vector_step(id), mask) {
             (None, ..) => {
                 let address = self.safe_address(id, copy, 0, mask);
                 self.k.a.load(ty, address, align)
             }
-            (Some(width), Some(step @ (1 | -1)), _) => {
-                let lowest = self.lanes_of(copy).swap_remove(if step < 0 { width as usize - 1 } else { 0 });
-                let address = self.address(access, &lowest);
-                self.prefetch(address, step * self.k.size_of(element));
-                let vector = match mask {
-                    None => self.k.a.load(ty, address, align),
+            (Some(width), Some(step), _) if self.is_dense(step, element, mask.is_some()) => {
+                let spread = Spread { width, step };
+                let (address, whole) =
+                    (self.lowest_address(access, copy, spread), Self::widened(element, Some(spread.len())));
+                self.prefetch(access, address, step * self.k.size_of(element));
+                let all = match mask {
+                    // All that lies between the first and the last lane belongs to the same object.
+                    None => self.k.a.load(whole, address, align),
                     Some(mask) => {
                         let args = [
                             address,
                             self.k.a.func.int(Type::I32, align.into()),
-                            self.reversed(mask, width, step < 0),
-                            self.k.a.zero(ty),
+                            self.spread(mask, spread),
+                            self.k.a.zero(whole),
                         ];
-                        self.k.a.call(ty, &format!("llvm.masked.load.{}.p0", mangled(ty)), &args)
+                        self.k.a.call(whole, &format!("llvm.masked.load.{}.p0", mangled(whole)), &args)
                     }
                 };
-                self.reversed(vector, width, step < 0)
+                if step == 1 {
+                    all
+                } else {
+                    self.k.a.shuffle(all, all, (0..width).map(|lane| spread.position(lane)))
+                }
             }
-            // All that lies between the first and the last lane belongs to the same object.
-            (Some(width), Some(step @ 2..=MAX_INTERLEAVE), None) => {
-                let (address, step) = (self.address(access, copy), step as u32);
-                let all = self.k.a.load(Self::widened(element, Some((width - 1) * step + 1)), address, align);
-                self.k.a.shuffle(all, all, (0..width).map(|lane| lane * step))
+            (Some(width), _, Some(mask)) if let Some(offset) = self.statement.body.nodes[id].offset() => {
+                let (base, offsets) =
+                    (self.address(access, copy), self.broadcast(self.value(offset, copy), Some(width)));
+                let args = [
+                    self.k.a.offset(base, offsets),
+                    self.k.a.func.int(Type::I32, align.into()),
+                    mask,
+                    self.k.a.zero(ty),
+                ];
+                self.k.a.call(ty, &format!("llvm.masked.gather.{}.v{width}p0", mangled(ty)), &args)
             }
             (Some(width), ..) => {
                 self.k.has_scalar_lanes = true;
@@ -169,11 +228,13 @@ impl Emitter<'_, '_> {
         self.k.a.cast(CastOp::Trunc, loaded, Self::widened(own, width))
     }
 
-    /// Asks for what the same load will need in the next block of lanes.
-    fn prefetch(&mut self, address: Value, bytes_per_lane: i64) {
-        if let (true, Some((index, _))) = (self.statement.prefetch, self.vector) {
+    /// Asks for what the same access will need some lanes further on.
+    pub fn prefetch(&mut self, access: &Access, address: Value, bytes_per_lane: i64) {
+        if let (Some(lanes), Layout::Memory { .. }) =
+            (self.statement.prefetch, &self.k.plan.layouts[access.array])
+        {
             let a = &mut self.k.a;
-            let ahead = a.i64(self.k.lanes[index].size * bytes_per_lane);
+            let ahead = a.i64(lanes * bytes_per_lane);
             let [read, keep_close, data] = [0, 3, 1].map(|flag| a.func.int(Type::I32, flag));
             let next = a.offset(address, ahead);
             a.call(Type::Void, "llvm.prefetch.p0", &[next, read, keep_close, data]);
@@ -202,17 +263,17 @@ impl Emitter<'_, '_> {
         let element = memory_type(node.ty);
         let (ty, align) = (Self::widened(element, width), self.alignment(access, element));
         let value = self.k.a.cast(CastOp::ZExt, value, ty);
-        if let (Some(width), Some(step @ (1 | -1))) = (width, self.lane_step(access, element)) {
-            let lowest = self.lanes_of(copy).swap_remove(if step < 0 { width as usize - 1 } else { 0 });
-            let (address, value) = (self.address(access, &lowest), self.reversed(value, width, step < 0));
-            let Some(mask) = mask else { return self.k.a.store(value, address, align) };
-            let args = [
-                value,
-                address,
-                self.k.a.func.int(Type::I32, align.into()),
-                self.reversed(mask, width, step < 0),
-            ];
-            self.k.a.call(Type::Void, &format!("llvm.masked.store.{}.p0", mangled(ty)), &args);
+        if let (Some(width), Some(step)) =
+            (width, self.vector_step(id).filter(|&step| self.is_dense(step, element, true)))
+        {
+            let spread = Spread { width, step };
+            let (address, value) = (self.lowest_address(access, copy, spread), self.spread(value, spread));
+            let all = (step.abs() > 1).then(|| self.k.a.int_vector(1, (0..width).map(|_| 1)));
+            let Some(mask) = mask.or(all) else { return self.k.a.store(value, address, align) };
+            let args =
+                [value, address, self.k.a.func.int(Type::I32, align.into()), self.spread(mask, spread)];
+            let name = format!("llvm.masked.store.{}.p0", mangled(self.k.a.type_of(value)));
+            self.k.a.call(Type::Void, &name, &args);
             return;
         }
         for index in 0..width.unwrap_or(1) as usize {

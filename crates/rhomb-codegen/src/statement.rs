@@ -32,17 +32,18 @@ pub(crate) struct Emitter<'a, 'k> {
     /// The loop whose lanes are vectors, and their width.
     pub vector: Option<(usize, u32)>,
     pub variances: Vec<Variance>,
-    values: Map<(NodeId, Lane), Value>,
+    pub values: Map<(NodeId, Lane), Value>,
+    /// A guard that is known to hold here, in every lane.
+    pub settled: Option<NodeId>,
     /// The stack slots of the nodes that change from round to round of a loop.
     pub slots: Map<(NodeId, Lane), Value>,
     /// Pure instructions that were already emitted, by operation and operands.
     pub shared: Map<(&'static str, Vec<Value>), Value>,
 }
 
-impl Kernel<'_> {
-    pub fn statement(&mut self, call: &Call) {
+impl<'k> Kernel<'k> {
+    fn emitter<'a>(&'a mut self, call: &'a Call) -> Emitter<'a, 'k> {
         let statement = &self.plan.statements[call.stmt.0];
-        self.has_scalar_lanes |= self.lanes.iter().map(|lanes| lanes.width).max() == Some(1);
         let firsts = self.lanes.iter().map(|lanes| (0..lanes.size).step_by(lanes.width as usize));
         let mut emitter = Emitter {
             statement,
@@ -62,6 +63,7 @@ impl Kernel<'_> {
                 .map(|(index, lanes)| (index, lanes.width as u32)),
             variances: Vec::new(),
             values: Map::default(),
+            settled: None,
             slots: Map::default(),
             shared: Map::default(),
             k: self,
@@ -69,7 +71,37 @@ impl Kernel<'_> {
         for node in &statement.body.nodes {
             emitter.variances.push(emitter.variance(node));
         }
-        let (nodes, mut heads) = (&statement.body.nodes, Vec::new());
+        emitter
+    }
+
+    /// A value of the innermost lanes at which a statement's contiguous store starts a cache line, if their
+    /// counter is zero.
+    pub fn aligned_lane(&mut self, call: &Call) -> Option<Value> {
+        let lanes = *self.lanes.last()?;
+        let is_known = |aff: &Aff| {
+            !aff.mentions(|var| var != lanes.value && !self.a.vars.contains_key(&var) || var > lanes.value)
+        };
+        call.iterators.iter().all(is_known).then_some(())?;
+        let mut emitter = self.emitter(call);
+        let (nodes, index) = (&emitter.statement.body.nodes, emitter.vector?.0);
+        let store =
+            (0..nodes.len()).find(|&id| nodes[id].is_store() && emitter.lane_step(id, index) == Some(1))?;
+        let access = nodes[store].place().filter(|access| {
+            matches!(emitter.k.plan.layouts[access.array], Layout::Memory { rows: None, .. })
+        })?;
+        let address = emitter.address(access, &emitter.copies[0].clone());
+        let [zero, shift] = [0, self.size_of(nodes[store].ty).ilog2().into()].map(|int| self.a.i64(int));
+        let address = self.a.cast(CastOp::PtrToInt, address, Type::I64);
+        let elements = self.a.binary(BinaryOp::LShr, address, shift);
+        let (lane, low_bits) = (self.a.binary(BinaryOp::Sub, zero, elements), self.a.i64(lanes.width - 1));
+        Some(self.a.binary(BinaryOp::And, lane, low_bits))
+    }
+
+    pub fn statement(&mut self, call: &Call) {
+        self.has_scalar_lanes |= self.lanes.iter().map(|lanes| lanes.width).max() == Some(1)
+            && self.lanes.iter().any(|lanes| lanes.size > 1);
+        let mut emitter = self.emitter(call);
+        let (nodes, mut heads) = (&emitter.statement.body.nodes, Vec::new());
         let ids = (0..nodes.len()).collect_vec();
         for run in ids.chunk_by(|_, &next| !matches!(nodes[next].kind, NodeKind::Begin | NodeKind::Repeat)) {
             match nodes[run[0]].kind {
@@ -77,9 +109,7 @@ impl Kernel<'_> {
                 NodeKind::Repeat => emitter.repeat_loop(run[0], heads.pop().expect("a loop has begun")),
                 _ => {}
             }
-            for copy in emitter.copies.clone() {
-                run.iter().for_each(|&id| emitter.compute(id, &copy));
-            }
+            emitter.straight_line(run);
         }
     }
 }
@@ -96,12 +126,25 @@ impl Emitter<'_, '_> {
             || node
                 .place()
                 .is_some_and(|access| matches!(self.k.plan.layouts[access.array], Layout::Registers { .. }));
+        let guard = node.guard.filter(|_| node.operation().is_none_or(Operation::needs_guard));
         let varies = |(index, lanes): (usize, &rhomb_schedule::Lanes)| {
             is_per_lane
                 || affs.iter().any(|aff| aff.uses(lanes.value))
-                || node.inputs().any(|input| self.variances[input][index])
+                || node.args.iter().chain(&guard).any(|&input| self.variances[input][index])
         };
         self.k.lanes.iter().enumerate().map(varies).collect()
+    }
+
+    /// Whether a node has one value in all lanes.
+    pub fn is_uniform(&self, id: NodeId) -> bool {
+        !self.variances[id].contains(&true)
+    }
+
+    /// Emits the nodes for one copy after another.
+    pub fn in_each_copy(&mut self, ids: &[NodeId]) {
+        for copy in self.copies.clone() {
+            ids.iter().for_each(|&id| self.compute(id, &copy));
+        }
     }
 
     /// The first of the copies that share a node's value with `copy`.
@@ -187,6 +230,12 @@ impl Emitter<'_, '_> {
             NodeKind::Index(index) => self.index(index, node.ty, self.width(id), &copy),
             NodeKind::Repeat => return,
             NodeKind::Begin | NodeKind::Carried | NodeKind::Final => self.read_slot(id, &copy),
+            NodeKind::Load(access) if let Some(across) = self.across(id) => {
+                return self.load_square(id, access, &copy, across);
+            }
+            NodeKind::Store(access) if let Some(across) = self.across(id) => {
+                return self.store_square(id, access, &copy, across);
+            }
             NodeKind::Load(access) => self.load(id, access, &copy),
             NodeKind::Store(access) => return self.store(id, access, &copy),
             NodeKind::Compute(operation, flags) => self.operation(id, operation, *flags, &copy),

@@ -11,10 +11,14 @@ use rhomb_ir::{
 use rhomb_optimize::SizeTest;
 use rhomb_schedule::{Ast, For};
 
+use crate::arithmetic::Arithmetic;
 use crate::kernel::Kernel;
 
 /// Each thread takes about this many separate runs of a loop's iterations, which evens out triangles.
 const CHUNKS_PER_THREAD: i64 = 8;
+
+/// A pipeline has about this many stages for each thread, of which two are spent waiting for the one before.
+const STAGES_PER_THREAD: i64 = 16;
 
 /// A thread's place in its team, as `i64`s.
 #[derive(Clone, Copy)]
@@ -27,6 +31,15 @@ pub(crate) fn is_threaded(ast: &Ast) -> bool {
     let mut found = false;
     ast.visit(&mut |node| found |= matches!(node, Ast::For(lp) if lp.threaded));
     found
+}
+
+/// The threaded loop that makes a pipeline of the threaded loop whose body is `ast`.
+pub(crate) fn pipelined(ast: &Ast) -> Option<&For> {
+    match ast {
+        Ast::If(_, body) => pipelined(body),
+        Ast::For(lp) if lp.threaded => Some(lp),
+        _ => None,
+    }
 }
 
 fn query(b: &mut Builder, function: &str) -> Value {
@@ -50,6 +63,22 @@ pub(crate) fn trampoline(types: &rhomb_ir::Types, name: &str, worker: &Signature
     b.call(Type::Void, &worker.name, &args);
     b.ret(None);
     func
+}
+
+/// A multiple of `step` that cuts a range into about `per_thread` chunks for each thread.
+fn chunk_size(
+    a: &mut Arithmetic,
+    [first, last]: [Value; 2],
+    step: i64,
+    team: Team,
+    per_thread: i64,
+) -> Value {
+    let (gap, per_thread, step) =
+        (a.binary(BinaryOp::Sub, last, first), a.i64(per_thread * step), a.i64(step));
+    let parts = a.mul(team.size, per_thread);
+    let steps = a.binary(BinaryOp::UDiv, gap, parts);
+    let steps = a.add_constant(steps, 1);
+    a.mul(steps, step)
 }
 
 impl Kernel<'_> {
@@ -104,18 +133,77 @@ impl Kernel<'_> {
         self.barrier(team);
     }
 
+    /// Runs a wavefront of tiles. In each round every thread takes one iteration of `outer`. All go through the
+    /// range of `inner` chunk by chunk, each two chunks behind the one before it, so that even a step which
+    /// straddles two chunks has been taken by then.
+    pub fn pipeline(&mut self, team: Team, outer: &For, inner: &For, [first, last]: [Value; 2]) {
+        let (step, inner_step) = (self.a.i64(outer.step.size()), self.a.i64(inner.step.size()));
+        let (round, [low, high]) =
+            (self.a.mul(team.size, step), [(); 2].map(|()| self.a.alloca(Type::I64, 8)));
+        self.team = None;
+        self.repeat(first, last, round, true, |this, start| {
+            // The range that any thread needs in this round.
+            let end = this.a.add(start, round);
+            let end = this.a.add_constant(end, -1);
+            let end = this.a.extremum(false, end, last);
+            for (slot, far) in [(low, 1 << 61), (high, -1 << 61)] {
+                let far = this.a.i64(far);
+                this.a.store(far, slot, 8);
+            }
+            this.repeat(start, end, step, true, |this, counter| {
+                this.a.bind(outer.counter(), counter);
+                for ((slot, greatest), own) in [(low, false), (high, true)].into_iter().zip(this.ends(inner))
+                {
+                    let so_far = this.a.load(Type::I64, slot, 8);
+                    let further = this.a.extremum(greatest, so_far, own);
+                    this.a.store(further, slot, 8);
+                }
+                counter
+            });
+            let a = &mut this.a;
+            let [low, high] = [low, high].map(|slot| a.load(Type::I64, slot, 8));
+            let high = a.extremum(true, low, high);
+            let chunk = chunk_size(a, [low, high], inner.step.size(), team, STAGES_PER_THREAD);
+            let lag = a.add(chunk, chunk);
+            let others = a.add_constant(team.size, -1);
+            let (own_lag, most_lag, skipped) =
+                (a.mul(lag, team.member), a.mul(lag, others), a.mul(step, team.member));
+            let (counter, end) = (a.add(start, skipped), a.add(high, most_lag));
+            a.bind(outer.counter(), counter);
+            let mut has_work = vec![a.icmp(IntPredicate::Sle, counter, last)];
+            let mut ast = &outer.body;
+            while let Ast::If(condition, body) = ast {
+                has_work.push(a.condition(condition));
+                ast = body;
+            }
+            let (has_work, [own_first, own_last]) = (a.combine(BinaryOp::And, has_work), this.ends(inner));
+            this.repeat(low, end, chunk, true, |this, stage| {
+                // The thread's own steps that start in its chunk.
+                let a = &mut this.a;
+                let from = a.binary(BinaryOp::Sub, stage, own_lag);
+                let to = a.add(from, chunk);
+                let to = a.add_constant(to, -1);
+                let (from, to) = (a.extremum(true, from, own_first), a.extremum(false, to, own_last));
+                let gap = a.binary(BinaryOp::Sub, from, own_first);
+                let gap = a.add_constant(gap, inner.step.size() - 1);
+                let steps = a.binary(BinaryOp::UDiv, gap, inner_step);
+                let gap = a.mul(steps, inner_step);
+                let from = a.add(own_first, gap);
+                let runs = a.icmp(IntPredicate::Sle, from, to);
+                let runs = a.binary(BinaryOp::And, has_work, runs);
+                this.only_if(runs, |this| this.iterate(inner, from, to));
+                this.barrier(team);
+                stage
+            });
+            start
+        });
+        self.team = Some(team);
+    }
+
     /// Deals the iterations from `first` to `last`, of which there is at least one, to the threads in chunks.
     pub fn share_loop(&mut self, team: Team, lp: &For, first: Value, last: Value) {
         let a = &mut self.a;
-        let (gap, step, per_thread) = (
-            a.binary(BinaryOp::Sub, last, first),
-            a.i64(lp.step.size()),
-            a.i64(CHUNKS_PER_THREAD * lp.step.size()),
-        );
-        let parts = a.mul(team.size, per_thread);
-        let iterations = a.binary(BinaryOp::UDiv, gap, parts);
-        let iterations = a.add_constant(iterations, 1);
-        let chunk = a.mul(iterations, step);
+        let chunk = chunk_size(a, [first, last], lp.step.size(), team, CHUNKS_PER_THREAD);
         let (skipped, round) = (a.mul(chunk, team.member), a.mul(chunk, team.size));
         let start = a.add(first, skipped);
         let has_work = a.icmp(IntPredicate::Sle, start, last);

@@ -1,13 +1,14 @@
 //! From a model to a plan: loops, tiles, packed operands and register blocks.
 //!
-//! Every choice follows from dependences and access functions. No kernel is recognised by name, and no
-//! operation on data is changed or reordered. This crate emits no IR.
+//! Every choice follows from dependences and access functions. No kernel is recognised by name, and
+//! operations on data are regrouped only where that is exact or their flags allow it. This crate emits no IR.
 
 mod imported;
 mod normalize;
 mod plan;
 mod planner;
 mod profit;
+mod reduction;
 mod storage;
 mod threads;
 mod traits;
@@ -60,19 +61,28 @@ impl From<OverBudget> for Kept {
 /// Plans `scop` for `target`.
 pub fn optimize(scop: &Scop, target: &Target, options: Options, budget: &Budget) -> Result<Plan, Kept> {
     let (mut arrays, mut statements) = (scop.arrays.clone(), scop.statements.clone());
+    normalize::collapse(&mut arrays, &mut statements);
     normalize::privatize(&mut arrays, &mut statements, budget)?;
     normalize::accumulate_in_place(&arrays, &mut statements, budget)?;
     normalize::reduce_first(&mut statements, budget)?;
+    let mut vectorized = profit::vectorized_by_llvm(&arrays, &statements, budget)?;
+    if normalize::split_reductions(
+        &mut arrays,
+        &mut statements,
+        |index| options.parallel || !vectorized[index],
+        budget,
+    )? {
+        vectorized = profit::vectorized_by_llvm(&arrays, &statements, budget)?;
+    }
     let program = Statement::program(&statements);
     let group = Group::new(&program, &dataflow(&program, &conflicts(&program, budget)?, budget)?);
-    let vectorized = profit::vectorized_by_llvm(&arrays, &statements, &group, budget)?;
     let mut planner = Planner::new(target, arrays.clone(), &statements, &vectorized, budget);
     let mut tree = planner.plan(&group)?;
     let mut draft = planner.finish();
     let mut size_test = profit::size_test(scop, &statements, &draft.gains, budget)?;
     if !options.tile_sizes.is_empty() || (options.all && draft.gains.is_empty()) {
         let sizes = if options.tile_sizes.is_empty() { &[PLAIN_TILE] } else { options.tile_sizes };
-        (tree, draft) = (schedule(&group, sizes, budget)?, Draft::new(arrays, &statements));
+        (tree, draft) = (schedule(&group, sizes, budget)?, Draft::new(target, arrays, &statements));
     }
     let mut thread_test = None;
     if options.parallel {
@@ -90,15 +100,24 @@ pub fn optimize(scop: &Scop, target: &Target, options: Options, budget: &Budget)
         return Err(Kept::NoGain);
     }
     let plan = with_inspections(scop, realize(scop, &statements, draft, tree, budget)?, budget)?;
+    if !options.all && profit::has_vast_temporary(&plan) {
+        return Err(Kept::NoGain);
+    }
     Ok(Plan { size_test: size_test.filter(|_| !options.all), thread_test, ..plan })
 }
 
 /// Plans `scop` in the order of `times`, which has a vector for each statement.
-pub fn import(scop: &Scop, times: &[Vec<Aff>], budget: &Budget) -> Result<Plan, Kept> {
+pub fn import(scop: &Scop, target: &Target, times: &[Vec<Aff>], budget: &Budget) -> Result<Plan, Kept> {
     let tree = imported::tree(&Group::new(&Statement::program(&scop.statements), &[]), times, 0, budget)?;
     with_inspections(
         scop,
-        realize(scop, &scop.statements, Draft::new(scop.arrays.clone(), &scop.statements), tree, budget)?,
+        realize(
+            scop,
+            &scop.statements,
+            Draft::new(target, scop.arrays.clone(), &scop.statements),
+            tree,
+            budget,
+        )?,
         budget,
     )
 }
@@ -110,7 +129,7 @@ fn with_inspections(scop: &Scop, mut plan: Plan, budget: &Budget) -> Result<Plan
         plan.inspections.push(realize(
             scop,
             statements,
-            Draft::new(scop.arrays.clone(), statements),
+            Draft::new(&plan.target, scop.arrays.clone(), statements),
             tree,
             budget,
         )?);
@@ -144,6 +163,7 @@ fn realize(
         layouts,
         tree,
         ast,
+        target: draft.target,
         size_test: None,
         thread_test: None,
         techniques,

@@ -6,6 +6,7 @@ use cranelift_entity::PrimaryMap;
 use rhomb_ir::Type;
 use rhomb_schedule::{Ast, Tree};
 use rhomb_scop::{ArrayId, Body, Extent, InvariantId, Stride};
+use rhomb_target::Target;
 
 #[derive(Clone, Debug)]
 pub struct Plan {
@@ -14,6 +15,7 @@ pub struct Plan {
     pub layouts: PrimaryMap<ArrayId, Layout>,
     pub tree: Tree,
     pub ast: Ast,
+    pub target: Target,
     /// Where this fails, the original nest is as fast.
     pub size_test: Option<SizeTest>,
     /// Present if some loops are threaded. Where it fails, one thread is as fast.
@@ -28,8 +30,8 @@ pub struct PlanStatement {
     /// The names of its iterators.
     pub iterators: Vec<String>,
     pub body: Body,
-    /// Whether to prefetch what its loads will need in the next block of lanes.
-    pub prefetch: bool,
+    /// How many lanes ahead to prefetch what it will need of the program's memory.
+    pub prefetch: Option<i64>,
 }
 
 #[derive(Clone, Debug)]
@@ -70,8 +72,17 @@ pub enum Technique {
     TimeTile { steps: i64 },
     Vectorized { width: i64 },
     Jammed { rows: i64 },
-    Wavefront { rows: i64 },
+    Transposed { width: i64 },
+    Wavefront { rows: i64, width: i64 },
+    Fused { rows: i64 },
     Threads,
+}
+
+impl Technique {
+    /// Whether it makes a nest reuse its data from the caches.
+    pub fn tiles_for_caches(self) -> bool {
+        matches!(self, Self::RegisterTile { .. } | Self::TimeTile { .. })
+    }
 }
 
 impl fmt::Display for Technique {
@@ -88,7 +99,14 @@ impl fmt::Display for Technique {
             Self::Vectorized { width } => write!(f, "vectors of {width} across independent iterations"),
             Self::Jammed { rows } => write!(f, "{rows} independent recurrences interleaved"),
             Self::Threads => write!(f, "iterations shared among threads"),
-            Self::Wavefront { rows } => write!(f, "a wavefront of {rows} rows"),
+            Self::Transposed { width } => {
+                write!(f, "vectors of {width} across rows, through transposed tiles")
+            }
+            Self::Wavefront { rows, width: 1 } => write!(f, "a wavefront of {rows} rows"),
+            Self::Wavefront { rows, width } => {
+                write!(f, "a wavefront of {rows} rows in vectors of {width}, through skewed tiles")
+            }
+            Self::Fused { rows } => write!(f, "neighbouring nests fused in strips of {rows} rows"),
         }
     }
 }

@@ -1,12 +1,14 @@
 //! Whether a plan beats what LLVM makes of the source, and from which size on.
 
+use cranelift_entity::EntityRef;
 use itertools::Itertools;
-use rhomb_schedule::{Distance, Group, Loop, Step, StmtId, vars};
-use rhomb_scop::{Extent, Scop, Statement};
+use rhomb_schedule::{Distance, Group, Loop, Step, StmtId, conflicts, vars};
+use rhomb_scop::{Body, Extent, Operation, Scop, Statement};
 use rhomb_sets::{Aff, Budget, OverBudget};
 
+use crate::reduction::folds;
 use crate::traits::{self, Arrays, Motion};
-use crate::{SizeTest, Technique};
+use crate::{Dimension, Layout, Plan, SizeTest, Technique};
 
 /// LLVM unrolls inner loops with up to about this many iterations in all, and then vectorises the next one.
 const UNROLLED_ITERATIONS: i64 = 32;
@@ -28,12 +30,16 @@ pub(crate) struct Gain {
     pub volume: (usize, i64),
 }
 
+/// Whether a body works hard on some data only. LLVM would run that work for all.
+fn is_guarded_update(body: &Body) -> bool {
+    body.nodes.iter().any(|node| node.guard.is_some() && node.operation().is_some_and(Operation::is_slow))
+}
+
 /// For each statement, whether LLVM will vectorise its innermost loop well: all accesses in that loop are
 /// contiguous, and it carries no dependence but reductions that may be reordered.
 pub(crate) fn vectorized_by_llvm(
     arrays: &Arrays,
     statements: &[Statement],
-    group: &Group,
     budget: &Budget,
 ) -> Result<Vec<bool>, OverBudget> {
     let mut rolled = Vec::new();
@@ -61,21 +67,11 @@ pub(crate) fn vectorized_by_llvm(
             let nodes = &statements[k].body.nodes;
             rolled[k] == place
                 && !statements[k].body.has_loop()
+                && !is_guarded_update(&statements[k].body)
                 && nodes.iter().all(|node| {
                     traits::motion(arrays, node, inner) != Motion::Strided
                         && (node.is_store() || !node.has_effect())
                 })
-        };
-        let is_reduction = |k: usize| {
-            let body = &statements[k].body;
-            let is_private = |array| {
-                members.iter().all(|&other| {
-                    other == k || statements[other].accesses().all(|(_, access)| access.array != array)
-                })
-            };
-            traits::is_reorderable(body)
-                && traits::accumulator(body)
-                    .is_some_and(|target| !traits::mentions(target, inner) && is_private(target.array))
         };
         // Cases that change along the loop mean clamped or periodic subscripts, which LLVM would have to gather.
         let bounds = |statement: &Statement| {
@@ -88,8 +84,9 @@ pub(crate) fn vectorized_by_llvm(
             members.iter().map(|&k| &statements[k]).cartesian_product(statements).any(is_other_case);
         let mut verdict = !has_cases && members.iter().all(is_contiguous);
         if verdict {
-            let mut body = group
-                .subset(&members.iter().filter(|&&k| !is_reduction(k)).map(|&k| StmtId(k)).collect_vec());
+            let own = members.iter().map(|&k| statements[k].clone()).collect_vec();
+            let program = without_reductions(&own, inner);
+            let mut body = Group::new(&program, &conflicts(&program, budget)?);
             for depth in 0..inner {
                 body = body.enter(&Loop::new(body.iterator_row(depth), Step::Unit), budget)?;
             }
@@ -98,6 +95,30 @@ pub(crate) fn vectorized_by_llvm(
         members.into_iter().filter(|&k| rolled[k] == place).for_each(|k| verdicts[k] = verdict);
     }
     Ok(verdicts)
+}
+
+/// The program of a loop's body, less the arrays that it only folds values into.
+fn without_reductions(statements: &[Statement], inner: usize) -> Vec<rhomb_schedule::Statement> {
+    let mut program = Statement::program(statements);
+    for (statement, view) in statements.iter().zip(&mut program) {
+        for target in
+            folds(&statement.body).iter().filter_map(|fold| statement.body.nodes[fold.store].place())
+        {
+            let uses =
+                statements.iter().flat_map(Statement::accesses).filter(|(_, own)| own.array == target.array);
+            if uses.count() == 2 && !traits::mentions(target, inner) {
+                view.accesses.retain(|access| access.array != target.array.index());
+            }
+        }
+    }
+    program
+}
+
+/// Whether a scalar has become a whole matrix. Only a product does enough work to repay touching fresh pages.
+pub(crate) fn has_vast_temporary(plan: &Plan) -> bool {
+    let is_vast = |layout: &Layout| matches!(layout, Layout::Buffer { dimensions, .. } if dimensions.iter().filter(|own| matches!(own, Dimension::Dynamic(_))).count() > 1);
+    plan.layouts.values().any(is_vast)
+        && !plan.techniques.iter().any(|own| matches!(own, Technique::RegisterTile { .. }))
 }
 
 /// What threads could gain on each statement.
@@ -145,8 +166,12 @@ pub(crate) fn size_test(
                 .map(|length| length.1)
                 .max()
                 .unwrap_or(1);
-            let Some(extent) = Extent::of([(&statement.domain, &Aff::from(vars::iterator(depth)))], budget)?
-            else {
+            // The sizes are those of the whole statement, of which this may be a case at its boundary.
+            let (cases, iterator) = (
+                statements.iter().filter(|case| case.position == statement.position),
+                Aff::from(vars::iterator(depth)),
+            );
+            let Some(extent) = Extent::of(cases.map(|case| (&case.domain, &iterator)), budget)? else {
                 continue 'gains;
             };
             let length = extent

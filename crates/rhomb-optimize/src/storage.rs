@@ -3,7 +3,7 @@
 //! A temporary has an element for each iteration that it is private to, but few are live at once. Follow the
 //! loops that enclose all its uses, from the root. While a loop runs over one of its subscripts, each
 //! element lives within one iteration of that loop, so that dimension shrinks to the size of a step. The
-//! first loop that does not ends the walk, since elements may be live across it.
+//! first loop that the subscripts do not determine ends the walk, since elements may be live across it.
 
 use std::collections::BTreeMap;
 
@@ -12,7 +12,7 @@ use itertools::Itertools;
 use rhomb_ir::Type;
 use rhomb_schedule::{Branch, Loop, Step, StmtId, Tree, vars};
 use rhomb_scop::{Access, ArrayId, Extent, Scop, Statement, Storage};
-use rhomb_sets::Budget;
+use rhomb_sets::{Budget, Var};
 
 use crate::planner::Draft;
 use crate::{Dimension, Kept, Layout};
@@ -61,7 +61,7 @@ pub(crate) fn allocate(
     Ok(layouts)
 }
 
-/// Whether the statement that fills a buffer stands inside a threaded loop.
+/// Whether the statement that fills or empties a buffer stands inside a threaded loop.
 fn is_filled_by_one_thread(draft: &Draft, buffer: ArrayId, tree: &Tree, threaded: bool) -> bool {
     match tree {
         Tree::Leaf => false,
@@ -73,6 +73,7 @@ fn is_filled_by_one_thread(draft: &Draft, buffer: ArrayId, tree: &Tree, threaded
             let mut nodes = extension
                 .before
                 .iter()
+                .chain(&extension.after)
                 .flat_map(|branch| branch.pieces.keys())
                 .flat_map(|id| &draft.statements[id.0].body.nodes);
             (threaded && nodes.any(|node| node.place().is_some_and(|access| access.array == buffer)))
@@ -104,6 +105,16 @@ fn leaves<'a>(tree: &'a Tree, ids: &[StmtId], path: &mut Path<'a>, sites: &mut V
     }
 }
 
+/// Whether all uses of one element fall into one iteration of a loop without lanes.
+fn follows_from_subscripts(uses: &[(StmtId, &Access, &Path)], lp: &Loop) -> bool {
+    let Ok(row) = uses.iter().map(|(id, ..)| &lp.row[id]).all_equal_value() else { return false };
+    let is_subscript = |var: Var| {
+        (0..uses[0].1.subscripts.len())
+            .any(|k| uses.iter().all(|(_, access, _)| access.subscripts[k] == var.into()))
+    };
+    lp.step.levels() == 1 && !row.mentions(|var| vars::is_iterator(var) && !is_subscript(var))
+}
+
 fn contract(
     draft: &mut Draft,
     model: &[Statement],
@@ -128,10 +139,13 @@ fn contract(
         let runs_over = |&k: &usize| {
             encloses_all && uses.iter().all(|(id, access, _)| access.subscripts[k] == lp.row[id])
         };
-        let Some(k) = (0..sample.subscripts.len()).find(runs_over) else { break };
-        windows.insert(k, (level, lp.step));
+        if let Some(k) = (0..sample.subscripts.len()).find(runs_over) {
+            windows.insert(k, (level, lp.step));
+            lanes_passed += usize::from(matches!(lp.step, Step::Lanes { .. }));
+        } else if !encloses_all || !follows_from_subscripts(&uses, lp) {
+            break;
+        }
         private |= lp.threaded;
-        lanes_passed += usize::from(matches!(lp.step, Step::Lanes { .. }));
     }
     let lanes = |path: &Path| path.iter().filter(|(_, lp)| matches!(lp.step, Step::Lanes { .. })).count();
     let in_registers = lanes_passed > 0

@@ -2,11 +2,11 @@
 //!
 //! All threads run the whole plan together. They divide each chosen loop and then wait for each other, and
 //! one of them runs whatever is outside such loops. A chosen loop carries no dependence, so no result depends
-//! on the number of threads. Loops with fine steps are chosen, not cache tiles: that balances triangles too,
+//! on the number of threads; or it forms a pipeline with the next. Loops with fine steps are chosen, not cache tiles: that balances triangles too,
 //! and lets threads share what is packed.
 
 use rhomb_analysis::Errno;
-use rhomb_schedule::{Distance, Group, Step, Tree};
+use rhomb_schedule::{Distance, Group, Loop, Step, Tree};
 use rhomb_scop::Statement;
 use rhomb_sets::{Budget, OverBudget};
 
@@ -74,6 +74,18 @@ pub(crate) fn share(
                 && !sets_errno
                 && lp.step.size() <= MAX_STEP
                 && group.distance(&lp.row, budget)? == Distance::Zero;
+            let is_pipeline = |next: &Loop| next.row.values().any(|aff| aff.terms().len() > 1);
+            // Skewed tiles, which depend on their neighbours in two directions, run as a wavefront.
+            if let (false, Step::Strip(_), Tree::Loop(next, body)) =
+                (lp.threaded || sets_errno, lp.step, &mut **inner)
+                && next.step.levels() == 1
+                && has_loop(body)
+                && group.distance(&lp.row, budget)? != Distance::Zero
+                && group.distance(&next.row, budget)? == Distance::NonNegative
+                && is_pipeline(next)
+            {
+                (lp.threaded, next.threaded) = (true, true);
+            }
             let is_shallow = group.ids().all(|id| group.free_iterators(id).len() <= 2);
             let stops = matches!(lp.step, Step::Lanes { .. })
                 || (is_shallow && matches!(lp.step, Step::Strip(..=FEW)));

@@ -2,7 +2,7 @@
 
 use cranelift_entity::PrimaryMap;
 use itertools::{Itertools, iproduct};
-use rhomb_ir::{Flags, Scalar, Type};
+use rhomb_ir::{Scalar, Type};
 use rhomb_schedule::vars;
 use rhomb_scop::{Access, Array, ArrayId, Body, Node, NodeId, NodeKind, Storage};
 use rhomb_sets::{Aff, Budget, Int, OverBudget, Polyhedron};
@@ -31,6 +31,11 @@ pub(crate) fn bytes(ty: Type) -> i64 {
 
 pub(crate) fn mentions(access: &Access, depth: usize) -> bool {
     access.subscripts.iter().any(|subscript| subscript.uses(vars::iterator(depth)))
+}
+
+/// Whether iterators move an access both from row to row and within one.
+pub(crate) fn is_two_dimensional(access: &Access) -> bool {
+    matches!(&access.subscripts[..], [first, .., last] if [first, last].iter().all(|own| own.mentions(vars::is_iterator)))
 }
 
 /// The motion of a load or store; `Fixed` for other nodes. A temporary is laid out to suit its loops.
@@ -117,14 +122,6 @@ pub(crate) fn is_same_element(a: &Node, b: &Node) -> bool {
     a.offset().or(b.offset()).is_none()
         && a.ty == b.ty
         && a.place().zip(b.place()).is_some_and(|(a, b)| a.array == b.array && a.subscripts == b.subscripts)
-}
-
-/// Whether a body is a reduction that LLVM may reorder: one over integers, or under fast-math.
-pub(crate) fn is_reorderable(body: &Body) -> bool {
-    let Some(store) = accumulator(body).and(body.nodes.last()) else { return false };
-    let last = &body.nodes[store.args[0]];
-    store.ty.int_bits().is_some()
-        || matches!(last.kind, NodeKind::Compute(_, flags) if flags.intersects(Flags::FAST | Flags::REASSOC))
 }
 
 /// The shape of a matrix product: an accumulator over two dimensions, and along each of them an operand

@@ -33,6 +33,7 @@ pub fn check_schedule(program: &[Statement], tree: &Tree, budget: &Budget) -> Re
         &pieces,
         &conflicts(program, budget)?.into_iter().map(pair).sorted().dedup().collect_vec(),
         0,
+        false,
         budget,
     )
 }
@@ -45,6 +46,7 @@ fn walk(
     pieces: &Pieces,
     pending: &[Pairs],
     level: usize,
+    in_pipeline: bool,
     budget: &Budget,
 ) -> Result<(), Illegal> {
     let broken = |&(earlier, later, ref pairs): &Pairs| {
@@ -55,16 +57,28 @@ fn walk(
     };
     match tree {
         Tree::Leaf => pending.first().map_or(Ok(()), broken),
-        Tree::Extension(extension) => walk(&extension.body, pieces, pending, level, budget),
+        Tree::Extension(extension) => walk(&extension.body, pieces, pending, level, false, budget),
         Tree::Loop(lp, inner) => {
             if let Some(&missing) = pieces.keys().find(|id| !lp.row.contains_key(id)) {
                 return Err(Illegal::Miscounted(missing));
             }
             let mut unordered = Vec::new();
+            let stages = if let Tree::Loop(next, _) = &**inner {
+                Some(next).filter(|next| lp.threaded && next.threaded)
+            } else {
+                None
+            };
             for pairs @ (earlier, later, relation) in pending {
                 let (first, second) = (&lp.row[earlier], lp.row[later].substitute(&vars::to_sink));
-                let crosses_threads =
-                    lp.threaded && !relation.implies(&Constraint::equal(first, &second), budget)?;
+                let crosses_threads = match stages.map(|next| (next.row.get(earlier), next.row.get(later))) {
+                    Some((Some(first), Some(second))) => !relation
+                        .implies(&Constraint::le(first, second.substitute(&vars::to_sink)), budget)?,
+                    _ => {
+                        lp.threaded
+                            && !in_pipeline
+                            && !relation.implies(&Constraint::equal(first, &second), budget)?
+                    }
+                };
                 if crosses_threads || !relation.excludes(&[Constraint::lt(&second, first)], budget)? {
                     return broken(pairs);
                 }
@@ -78,7 +92,14 @@ fn walk(
                     unordered.push((*earlier, *later, relation.with(together)));
                 }
             }
-            walk(inner, &lp.select(level, pieces), &unordered, level + lp.step.levels(), budget)
+            walk(
+                inner,
+                &lp.select(level, pieces),
+                &unordered,
+                level + lp.step.levels(),
+                stages.is_some(),
+                budget,
+            )
         }
         Tree::Sequence(branches) => {
             for (id, domain) in pieces {
@@ -116,7 +137,7 @@ fn walk(
                     .iter()
                     .filter_map(|(&id, domain)| Some((id, domain.intersect(branch.pieces.get(&id)?))))
                     .collect();
-                walk(&branch.tree, &share, &unordered, level, budget)?;
+                walk(&branch.tree, &share, &unordered, level, false, budget)?;
             }
             Ok(())
         }

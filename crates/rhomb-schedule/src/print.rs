@@ -13,6 +13,7 @@ pub struct Names<'a>(pub &'a [String]);
 impl Names<'_> {
     pub fn var(self, var: Var) -> String {
         match vars::role(var) {
+            _ if var == vars::ALIGNMENT => "aligned".to_owned(),
             Role::Param(index) => self.0[index].clone(),
             Role::Counter(level) => format!("c{level}"),
             Role::Iterator(depth) => format!("i{depth}"),

@@ -48,7 +48,8 @@ pub struct Loop {
     pub step: Step,
     /// Origins differ from this by a multiple of the step. With none, they start at the lower bound.
     pub anchor: Option<Aff>,
-    /// Whether iterations may run at the same time, on different threads.
+    /// Whether iterations may run at the same time, on different threads. A threaded loop directly inside
+    /// another makes a *pipeline* of the two: a point waits for all that are no later along either.
     pub threaded: bool,
 }
 

@@ -8,6 +8,9 @@ use rhomb_sets::{Aff, Var};
 
 const BLOCK: usize = 1 << 20;
 
+/// As the anchor of a loop with lanes, any value that code generation likes.
+pub const ALIGNMENT: Var = Var(2 * BLOCK as u32 - 1);
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
     Param(usize),

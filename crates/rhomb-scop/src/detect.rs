@@ -58,7 +58,7 @@ pub struct Detected {
 }
 
 /// Runs `work` with the analyses of `func`.
-fn analysed<T>(module: &Module, func: &Function, work: impl FnOnce(&build::Source) -> T) -> T {
+pub(crate) fn analysed<T>(module: &Module, func: &Function, work: impl FnOnce(&build::Source) -> T) -> T {
     let cfg = &Cfg::new(func);
     let dominators = &Dominators::new(cfg);
     work(&build::Source {
@@ -121,7 +121,7 @@ fn candidates(source: &build::Source, options: &Options, budget: &Budget) -> Vec
     found
 }
 
-fn nest(source: &build::Source, id: LoopId) -> Result<Nest, Declined> {
+pub(crate) fn nest(source: &build::Source, id: LoopId) -> Result<Nest, Declined> {
     let build::Source { func, cfg, loops, .. } = *source;
     let entries =
         cfg.predecessors(loops[id].header).iter().copied().filter(|&from| !loops.contains(id, from));

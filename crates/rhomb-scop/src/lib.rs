@@ -16,6 +16,7 @@ mod loop_free;
 mod model;
 mod polynomial;
 mod print;
+mod sequence;
 
 pub use assumptions::{Assumptions, Extent, Footprint, Inspection, PARAM_LIMIT, RangeCheck};
 pub use body::{Body, Node, NodeId, NodeKind, Operation};
@@ -24,3 +25,4 @@ pub use detect::{Detected, Granularity, Nest, Options, detect};
 pub use loop_free::detect_loop_free;
 pub use model::{Access, Array, ArrayId, Invariant, InvariantId, Param, Scop, Statement, Storage, Stride};
 pub use polynomial::Polynomial;
+pub use sequence::{follows, sequence};

@@ -5,12 +5,13 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use anyhow::{Context, Result, bail};
+use itertools::Itertools;
 use rhomb_analysis::{Canonicalizer, Loops};
 use rhomb_codegen::{Replacement, Unsupported};
 use rhomb_ir::{Function, FunctionId, Location, Module, Patch, Words, verify};
-use rhomb_optimize::{Kept, Plan};
+use rhomb_optimize::{Kept, Plan, Technique};
 use rhomb_schedule::Illegal;
-use rhomb_scop::{Declined, Detected, Scop};
+use rhomb_scop::{Declined, Detected, Nest, Scop};
 use rhomb_sets::Budget;
 use rhomb_target::Target;
 
@@ -34,6 +35,8 @@ pub enum Unchanged {
     Unsupported(#[from] Unsupported),
     #[error("{0}")]
     Excluded(&'static str),
+    #[error("it is part of the plan for the nest before it")]
+    Fused,
 }
 
 pub enum Fate {
@@ -49,7 +52,14 @@ pub struct Report {
     pub last_line: Option<u32>,
     /// How many loops stand around it. They have reports of their own, which come earlier.
     pub outer_loops: usize,
+    pub depth: usize,
     pub fate: Fate,
+}
+
+impl Report {
+    pub fn is_transformed(&self) -> bool {
+        matches!(self.fate, Fate::Modelled(_, Ok(_) | Err(Unchanged::Fused)))
+    }
 }
 
 #[derive(Default)]
@@ -158,18 +168,22 @@ impl Pipeline<'_> {
         Some(func)
     }
 
-    fn detect(&self, func: &mut Function, budget: &Budget) -> Vec<Detected> {
+    fn model_options(&self) -> rhomb_scop::Options {
         let granularity = match self.options.granularity {
             Granularity::Bb => rhomb_scop::Granularity::Block,
             Granularity::ScalarIndep => rhomb_scop::Granularity::IndependentScalars,
             Granularity::Store => rhomb_scop::Granularity::Store,
         };
-        let options = rhomb_scop::Options {
+        rhomb_scop::Options {
             min_depth: self.min_depth,
             skip_indirect_stores: !self.options.all,
             granularity,
             context: self.options.context.clone(),
-        };
+        }
+    }
+
+    fn detect(&self, func: &mut Function, budget: &Budget) -> Vec<Detected> {
+        let options = self.model_options();
         let mut found = rhomb_scop::detect(self.module, func, &options, budget);
         if self.options.all && found.iter().all(|nest| nest.model.is_err()) {
             found.extend(rhomb_scop::detect_loop_free(self.module, func, &options, budget));
@@ -206,7 +220,8 @@ impl Pipeline<'_> {
         if let Some(path) =
             import_jscop.as_ref().map(|folder| jscop::path(folder, name, index)).filter(|path| path.exists())
         {
-            let import = || match rhomb_optimize::import(scop, &jscop::import(scop, &path)?, budget) {
+            let import = || match rhomb_optimize::import(scop, &target, &jscop::import(scop, &path)?, budget)
+            {
                 Err(Kept::Illegal(ref illegal @ Illegal::Reordered { earlier, later, ref pairs })) => {
                     bail!("{illegal}: {}", scop.relation(earlier, later, pairs.clone()))
                 }
@@ -222,6 +237,65 @@ impl Pipeline<'_> {
             budget.limited(STEPS_PER_PLAN, |budget| rhomb_optimize::optimize(scop, &target, options, budget));
         debug_assert!(!matches!(plan, Err(Kept::Illegal(_))), "{plan:?}");
         Ok(plan.map_err(Unchanged::from))
+    }
+
+    /// Lets one plan stand for each run of nests that gain from being fused. Its first report takes that plan.
+    fn fuse(&self, func: &Function, reports: &mut [Report], nests: &mut [(usize, Nest)], budget: &Budget) {
+        let Options { all, parallel, tile_sizes, import_jscop, max_nests, .. } = self.options;
+        let (Ok(target), None, None, []) = (self.target(func), import_jscop, max_nests, &tile_sizes[..])
+        else {
+            return;
+        };
+        // Products and time steps reuse their data by themselves.
+        let is_streaming = |report: &Report| match &report.fate {
+            Fate::Modelled(_, Ok(plan)) => {
+                !plan.techniques.iter().any(|technique| technique.tiles_for_caches())
+            }
+            Fate::Modelled(scop, Err(reason)) => {
+                matches!(reason, Unchanged::Kept(Kept::NoGain)) && !scop.has_indirect_store()
+            }
+            _ => false,
+        };
+        let mut candidates = nests
+            .iter_mut()
+            .filter(|(index, _)| is_streaming(&reports[*index]) && reports[*index].depth > 1)
+            .collect_vec();
+        if candidates.len() < 2 {
+            return;
+        }
+        let mut follows =
+            rhomb_scop::follows(self.module, func, &candidates.iter().map(|(_, nest)| nest).collect_vec());
+        // A nest that is no candidate must not be swallowed on the way.
+        for (follows, (a, b)) in follows.iter_mut().zip(candidates.iter().tuple_windows()) {
+            *follows &=
+                reports[a.0 + 1..b.0].iter().all(|report| report.depth == 1 && !report.is_transformed());
+        }
+        let mut follows = follows.into_iter();
+        let runs = candidates.chunk_by_mut(|_, _| follows.next() == Some(true));
+        for run in runs.filter(|run| run.len() > 1) {
+            let members = run.iter().map(|(_, nest)| nest).collect_vec();
+            let Ok((nest, scop)) =
+                rhomb_scop::sequence(self.module, func, &members, &self.model_options(), budget)
+            else {
+                continue;
+            };
+            let options = rhomb_optimize::Options { all: *all, parallel: *parallel, tile_sizes };
+            let plan = budget
+                .limited(STEPS_PER_PLAN, |budget| rhomb_optimize::optimize(&scop, &target, options, budget));
+            debug_assert!(!matches!(plan, Err(Kept::Illegal(_))), "{plan:?}");
+            let is_fused = |plan: &Plan| {
+                plan.techniques.iter().any(|technique| matches!(technique, Technique::Fused { .. }))
+            };
+            let Some(plan) = plan.ok().filter(is_fused) else { continue };
+            let (first, last) = (run[0].0, run[run.len() - 1].0);
+            for report in &mut reports[first + 1..=last] {
+                if let Fate::Modelled(_, outcome) = &mut report.fate {
+                    *outcome = Err(Unchanged::Fused);
+                }
+            }
+            reports[first].last_line = reports[last].last_line;
+            (reports[first].fate, run[0].1) = (Fate::Modelled(Box::new(scop), Ok(Box::new(plan))), nest);
+        }
     }
 
     fn function(&mut self, id: FunctionId, budget: &Budget) -> Result<()> {
@@ -242,8 +316,9 @@ impl Pipeline<'_> {
                     Fate::Modelled(Box::new(scop), plan.map(Box::new))
                 }
             };
-            reports.push(Report { function: id, location, last_line, outer_loops, fate });
+            reports.push(Report { function: id, location, last_line, outer_loops, depth, fate });
         }
+        self.fuse(&func, &mut reports, &mut nests, budget);
         let mut kernels = Vec::new();
         for (index, nest) in nests.into_iter().rev() {
             let Fate::Modelled(scop, outcome) = &mut reports[index].fate else { continue };

@@ -5,46 +5,21 @@
 //! same result in any order, so that update can come last, and the loops can overlap.
 
 use itertools::Itertools;
-use rhomb_ir::{BinaryOp, Flags, IntPredicate, Op};
-use rhomb_scop::{Body, NodeId, NodeKind, Operation, Statement};
+use rhomb_scop::{Body, Statement};
 use rhomb_sets::{Budget, Constraint, OverBudget};
 
+use crate::reduction::{Fold, folds};
 use crate::traits;
 
-/// How a body folds one value into its integer accumulator, which it uses for nothing else.
-fn fold(body: &Body) -> Option<&'static str> {
-    use IntPredicate::*;
-    let store =
-        traits::accumulator(body).and(body.nodes.last()).filter(|store| store.ty.int_bits().is_some())?;
-    let is_own = |id: NodeId| traits::is_same_element(&body.nodes[id], store);
-    let (tainted, last) = (traits::spread(body, |id, _| is_own(id)), &body.nodes[store.args[0]]);
-    let (name, a, b) = match (last.operation()?, &last.args[..]) {
-        (Operation::Plain(Op::Binary(BinaryOp::Add)), &[a, b]) => ("add", a, b),
-        (Operation::Intrinsic(name @ ("smin" | "smax" | "umin" | "umax")), &[a, b]) => (*name, a, b),
-        (Operation::Plain(Op::Select), &[test, a, b]) => {
-            let (Operation::Plain(Op::ICmp(predicate)), compared) =
-                (body.nodes[test].operation()?, &body.nodes[test].args[..])
-            else {
-                return None;
-            };
-            let names = match predicate {
-                Sgt | Sge => ["smax", "smin"],
-                Slt | Sle => ["smin", "smax"],
-                Ugt | Uge => ["umax", "umin"],
-                Ult | Ule => ["umin", "umax"],
-                Eq | Ne => return None,
-            };
-            (names[[[a, b], [b, a]].iter().position(|order| order == compared)?], a, b)
-        }
-        _ => return None,
-    };
-    ((is_own(a) && !tainted[b]) || (is_own(b) && !tainted[a])).then_some(name)
+/// The one thing that a body does, if that is to fold a value into its accumulator.
+fn fold(body: &Body) -> Option<Fold> {
+    traits::accumulator(body).and(folds(body).pop())
 }
 
 pub(crate) fn reduce_first(statements: &mut [Statement], budget: &Budget) -> Result<(), OverBudget> {
     for index in 0..statements.len() {
         let long = &statements[index];
-        let (Some(name), Some(target), Some(depth)) =
+        let (Some(Fold { combine, .. }), Some(target), Some(depth)) =
             (fold(&long.body), traits::accumulator(&long.body), long.depth().checked_sub(1))
         else {
             continue;
@@ -55,7 +30,7 @@ pub(crate) fn reduce_first(statements: &mut [Statement], budget: &Budget) -> Res
         let is_update = |other: &&Statement| {
             other.depth() == depth
                 && other.position[..depth] == long.position[..depth]
-                && fold(&other.body) == Some(name)
+                && fold(&other.body).is_some_and(|own| own.combine == combine)
                 && traits::is_same_element(
                     &other.body.nodes[other.body.nodes.len() - 1],
                     &long.body.nodes[long.body.nodes.len() - 1],
@@ -93,16 +68,7 @@ pub(crate) fn reduce_first(statements: &mut [Statement], budget: &Budget) -> Res
                 .for_each(|rank| *rank = (*rank).max(statements[first + 1].position[depth] + 1));
             for (statement, rank) in statements[first..=index].iter_mut().zip(ranks) {
                 statement.position[depth] = rank;
-                // A partial sum may now overflow where none did.
-                if let Some(NodeKind::Compute(_, flags)) = statement
-                    .body
-                    .nodes
-                    .last()
-                    .map(|store| store.args[0])
-                    .map(|last| &mut statement.body.nodes[last].kind)
-                {
-                    *flags = Flags::empty();
-                }
+                fold(&statement.body).expect("it is an update").loosen(&mut statement.body);
             }
         }
     }

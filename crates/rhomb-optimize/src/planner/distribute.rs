@@ -7,6 +7,7 @@ use itertools::Itertools;
 use rhomb_schedule::{Distance, Group, Loop, Step, StmtId, Tree};
 
 use super::lanes::JAM;
+use super::wavefront::STAGED_ROWS;
 use super::{Planned, Planner, Survey};
 
 /// Strips of a product's temporary are multiples of this, which most register tiles divide.
@@ -78,6 +79,31 @@ impl Planner<'_> {
         clusters
     }
 
+    /// How many rows the statements should take turns on. Sums and vectors along rows read memory fastest a few
+    /// rows at a time, but other recurrences need enough to fill several vectors.
+    pub(super) fn strip_rows(&self, group: &Group, heavy: &[StmtId]) -> i64 {
+        let is_recurrence = |&id: &StmtId| {
+            let free = group.free_iterators(id);
+            free.len() == 2 && !self.vectorized[id.0] && !self.is_sum(id, &free)
+        };
+        if heavy.iter().any(is_recurrence) { STAGED_ROWS } else { JAM }
+    }
+
+    /// The components of a group, but with neighbours together if they are recurrences in the same loop.
+    fn recurrences_joined(&self, group: &Group) -> Vec<Vec<StmtId>> {
+        let inner_loop = |id: &StmtId| {
+            let position = &self.model[id.0].position;
+            (!self.vectorized[id.0] && group.free_iterators(*id).len() == 2)
+                .then(|| &position[..position.len() - 1])
+        };
+        let join = |a: Vec<StmtId>, b: Vec<StmtId>| match a.iter().chain(&b).map(inner_loop).all_equal_value()
+        {
+            Ok(Some(_)) => Ok([a, b].concat()),
+            _ => Err((a, b)),
+        };
+        group.components().into_iter().coalesce(join).collect()
+    }
+
     /// Runs the components of a double loop one after another on a few rows at a time. Each can then jam or
     /// vectorise in its own way while the rows are in the cache.
     pub(super) fn distribute_in_strips(&mut self, survey: &Survey) -> Planned<Option<Tree>> {
@@ -89,19 +115,23 @@ impl Planner<'_> {
             return Ok(None);
         }
         let apart = |this: &mut Self, strip: &Group| {
-            strip.sequence(&strip.components(), |component| this.plan(component))
+            strip.sequence(&this.recurrences_joined(strip), |part| match part.components() {
+                components if components.len() == 1 => this.plan(part),
+                components => match this.vectorize_across_rows(&this.survey(part, false)?)? {
+                    Some(tree) => Ok(tree),
+                    None => part.sequence(&components, |component| this.plan(component)),
+                },
+            })
         };
         // A component that this loop ties together, as in a triangular solve, picks its own strips.
-        let own = group
-            .components()
-            .into_iter()
-            .find(|ids| ids.contains(&survey.heavy[0]))
-            .filter(|ids| ids.len() > 1);
+        let is_tied = |ids: &Vec<StmtId>| ids.len() > 1 || !self.vectorized[ids[0].0];
+        let own = group.components().into_iter().find(|ids| ids.contains(&survey.heavy[0])).filter(is_tied);
         if let Some(own) = own
             && group.subset(&own).distance(&row, self.budget)? != Distance::Zero
         {
             return apart(self, group).map(Some);
         }
-        self.nest(group, vec![Loop::new(row, Step::Strip(JAM))], apart).map(Some)
+        let rows = self.strip_rows(group, &survey.heavy);
+        self.nest(group, vec![Loop::new(row, Step::Strip(rows))], apart).map(Some)
     }
 }

@@ -17,7 +17,9 @@ pub(super) const VECTORS: i64 = 4;
 /// A strided access costs as much as this many operations save by running in vectors.
 const STRIDED_COST: usize = 3;
 /// A body with more work than this fills the pipelines by itself.
-const LARGE_BODY: usize = 12;
+pub(super) const LARGE_BODY: usize = 12;
+/// A row of more vectors than this repays a short first one that aligns the rest.
+const LONG_ROW: i64 = 8;
 /// Below this many instances, the run-time checks cost more than lanes save.
 pub(super) const MIN_VOLUME: i64 = 1000;
 
@@ -31,8 +33,18 @@ impl Planner<'_> {
                 node.place() == Some(target) && free.iter().any(|&d| !traits::mentions(target, d))
             })
         };
+        // Nor does that of a value which the inner loops only read again and again.
+        let is_hoisted = |node: &Node| {
+            let is_steady = |access| {
+                free.iter().any(|&d| d > depth)
+                    && !free.iter().any(|&d| d > depth && traits::mentions(access, d))
+            };
+            !node.is_store() && node.guard.is_none() && node.place().is_some_and(is_steady)
+        };
         let strided = body.nodes.iter().filter(|node| {
-            traits::motion(&self.draft.arrays, node, depth) == Motion::Strided && !is_held(node)
+            traits::motion(&self.draft.arrays, node, depth) == Motion::Strided
+                && !is_held(node)
+                && !is_hoisted(node)
         });
         let cost =
             strided.map(|node| if node.is_store() { 2 * STRIDED_COST } else { STRIDED_COST }).sum::<usize>()
@@ -121,14 +133,16 @@ impl Planner<'_> {
         }
         let work: usize = survey.heavy.iter().map(|&id| traits::work(self.body(id))).sum();
         let is_recurrent = !sequential.is_empty() || survey.heavy.iter().any(|&id| self.body(id).has_loop());
-        let vectors = match (!is_recurrent, work > LARGE_BODY || cost > 0) {
-            (true, true) => 1,
-            (true, false) | (false, true) => 2,
-            (false, false) => VECTORS,
+        let vectors = match (is_recurrent, work > LARGE_BODY || cost > 0) {
+            (false, _) => 1,
+            (true, true) => 2,
+            (true, false) => VECTORS,
         };
+        // A vector that straddles two cache lines costs twice as much.
+        let anchor = (!is_recurrent && cost == 0 && span > LONG_ROW * width).then(|| vars::ALIGNMENT.into());
         let size = (vectors * width)
             .min(span.min(VECTORS * width).unsigned_abs().next_multiple_of(width.unsigned_abs()) as i64);
-        loops.push(Loop::new(row.clone(), Step::Lanes { size, width }));
+        loops.push(Loop { anchor, ..Loop::new(row.clone(), Step::Lanes { size, width }) });
         // Strided lanes inside a loop with no recurrence are what LLVM would try too.
         if cost == 0 || is_recurrent {
             self.record(

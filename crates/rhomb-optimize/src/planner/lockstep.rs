@@ -6,9 +6,10 @@ use itertools::Itertools;
 use rhomb_schedule::{
     Branch, Distance, Extension, Group, Loop, Pieces, Row, Step, StmtId, Tree, source_order, vars,
 };
-use rhomb_scop::{Access, Body, Node, NodeKind};
+use rhomb_scop::{Access, Body, Node};
 use rhomb_sets::{Aff, Constraint, Polyhedron, Term, Var};
 
+use super::staging::copying;
 use super::{Planned, Planner};
 use crate::Layout;
 use crate::traits;
@@ -76,12 +77,9 @@ impl Planner<'_> {
             for (list, from, to, prefetch) in
                 [(&mut before, &target, &registers, prefetch), (&mut after, &registers, &target, false)]
             {
-                let nodes = vec![
-                    Node::new(NodeKind::Load(from.clone()), store.ty, []),
-                    Node::new(NodeKind::Store(to.clone()), store.ty, [0]),
-                ];
-                let copy = self.add_statement(id, Body { nodes });
-                self.draft.statements[copy.0].prefetch = prefetch;
+                let copy = self.add_statement(id, copying(from, to, store.ty));
+                self.draft.statements[copy.0].prefetch =
+                    group.lanes().last().filter(|_| prefetch).map(|lanes| lanes.size);
                 list.push(Branch { pieces: Pieces::from([(copy, domain.clone())]), tree: Tree::Leaf });
             }
         }
@@ -161,7 +159,7 @@ impl Planner<'_> {
             .collect::<Planned<Vec<_>>>()?;
         self.in_order(parts, |this, part| {
             let own = Loop::new(part.ids().map(|id| (id, row[&id].clone())).collect(), Step::Unit);
-            this.nest(part, vec![own], |this, inner| source_order(inner, this.budget))
+            this.nest(part, vec![own], Self::in_source_order)
         })
     }
 

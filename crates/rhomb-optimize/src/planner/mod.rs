@@ -6,10 +6,14 @@
 
 mod blocks;
 mod distribute;
+mod fusion;
 mod lanes;
 mod lockstep;
+mod pack;
 mod product;
+mod staging;
 mod stencil;
+mod wavefront;
 
 use std::collections::BTreeMap;
 
@@ -28,6 +32,7 @@ type Planned<T = Tree> = Result<T, OverBudget>;
 
 /// What planning adds to the model.
 pub(crate) struct Draft {
+    pub target: Target,
     pub arrays: Arrays,
     /// The layouts of the arrays that the planner made.
     pub buffers: BTreeMap<ArrayId, Layout>,
@@ -80,13 +85,14 @@ fn plain_iterator(aff: &Aff) -> Option<usize> {
 }
 
 impl Draft {
-    pub fn new(arrays: Arrays, model: &[Statement]) -> Self {
+    pub fn new(target: &Target, arrays: Arrays, model: &[Statement]) -> Self {
         let own = |statement: &Statement| PlanStatement {
             iterators: statement.iterators.clone(),
             body: statement.body.clone(),
-            prefetch: false,
+            prefetch: None,
         };
         Self {
+            target: *target,
             arrays,
             buffers: BTreeMap::new(),
             statements: model.iter().map(own).collect(),
@@ -103,7 +109,7 @@ impl<'a> Planner<'a> {
         vectorized: &'a [bool],
         budget: &'a Budget,
     ) -> Self {
-        Self { target, model, vectorized, budget, blockings: 0, draft: Draft::new(arrays, model) }
+        Self { target, model, vectorized, budget, blockings: 0, draft: Draft::new(target, arrays, model) }
     }
 
     pub fn finish(self) -> Draft {
@@ -116,6 +122,9 @@ impl<'a> Planner<'a> {
         if group.ids().all(|id| group.free_iterators(id).is_empty()) && !group.has_dependences() {
             return source_order(group, self.budget);
         }
+        if let Some(tree) = self.fuse(group)? {
+            return Ok(tree);
+        }
         if components.len() > 1
             && let Some(tree) = self.distribute(group, &components)?
         {
@@ -125,6 +134,8 @@ impl<'a> Planner<'a> {
             1 => &[
                 Self::register_tile,
                 Self::panels,
+                Self::transpose_squares,
+                Self::vectorize_across_rows,
                 Self::vectorize,
                 Self::jam,
                 Self::strips,
@@ -160,6 +171,10 @@ impl<'a> Planner<'a> {
             None if group.pieces().len() == 1 => Ok(Tree::Leaf),
             None => group.sequence(&group.source_parts(), |part| inner(self, part)),
         }
+    }
+
+    fn in_source_order(&mut self, group: &Group) -> Planned {
+        source_order(group, self.budget)
     }
 
     /// `loops` around what `inner` plans for one iteration of them.
@@ -238,7 +253,7 @@ impl<'a> Planner<'a> {
         self.draft.statements.push(PlanStatement {
             iterators: self.model[origin.0].iterators.clone(),
             body,
-            prefetch: false,
+            prefetch: None,
         });
         StmtId(self.draft.statements.len() - 1)
     }

@@ -18,41 +18,55 @@ use std::collections::BTreeMap;
 
 use itertools::{Itertools, iproduct};
 use rhomb_ir::Type;
-use rhomb_schedule::{Branch, Extension, Group, Loop, Pieces, Row, Step, StmtId, Tree, vars};
-use rhomb_scop::{Access, Body, Node, NodeId, NodeKind};
-use rhomb_sets::Aff;
+use rhomb_schedule::{Branch, Extension, Group, Loop, Step, StmtId, Tree, vars};
+use rhomb_scop::{Body, NodeId};
 
 use super::{Planned, Planner, Survey};
+use crate::Technique;
 use crate::profit::Gain;
 use crate::traits::{self, Motion, Product};
-use crate::{Dimension, Layout, Technique};
 
 /// Below this many updates, packing and checking cost more than the tile saves.
 const MIN_VOLUME: i64 = 6000;
 /// The fewest rows and columns for which the tile beats plain loops, though most of it is idle.
 const MIN_SIDE: i64 = 4;
-/// Elements added to each packed row or panel, so that neighbours fall into different cache sets.
-const PADDING: i64 = 16;
 
 /// One of the two parallel dimensions of the tile.
 #[derive(Clone)]
-struct Side {
-    iterator: usize,
+pub(super) struct Side {
+    pub iterator: usize,
     /// The other side's iterator.
-    across: usize,
-    lanes: i64,
-    width: i64,
-    block: i64,
+    pub across: usize,
+    pub lanes: i64,
+    pub width: i64,
+    pub block: i64,
     /// The nodes that change along this side and the reduction, and not along the other side.
-    operands: Vec<NodeId>,
+    pub operands: Vec<NodeId>,
 }
 
 /// The reduction's iterator, the length of its blocks, and the counter that holds a block's origin.
 #[derive(Clone, Copy)]
-struct Depth {
-    iterator: usize,
-    block: i64,
-    level: usize,
+pub(super) struct Depth {
+    pub iterator: usize,
+    pub block: i64,
+    pub level: usize,
+}
+
+impl Side {
+    /// Its loop in the tile, which starts at the counter of level `anchor`.
+    fn lanes(&self, group: &Group, anchor: Option<usize>) -> Loop {
+        Loop {
+            anchor: anchor.map(|level| vars::counter(level).into()),
+            ..Loop::new(
+                group.iterator_row(self.iterator),
+                Step::Lanes { size: self.lanes, width: self.width },
+            )
+        }
+    }
+}
+
+fn unit_loops(group: &Group, iterators: &[usize]) -> Vec<Loop> {
+    iterators.iter().map(|&depth| Loop::new(group.iterator_row(depth), Step::Unit)).collect()
 }
 
 fn round_up(value: i64, multiple: i64) -> i64 {
@@ -74,11 +88,34 @@ impl Planner<'_> {
                 continue;
             }
             let Some(sides) = self.sides(group, id, &product)? else { continue };
-            let loops =
-                outer.into_iter().map(|depth| Loop::new(group.iterator_row(depth), Step::Unit)).collect();
-            return self.nest(group, loops, |this, inner| this.tile(inner, id, &product, sides)).map(Some);
+            // What is packed whole stays so for all the loops that it does not depend on.
+            let body = self.body(id);
+            let moves = |&depth: &usize| sides[1].operands.iter().any(|&k| traits::varying(body, depth)[k]);
+            let packs_whole = product.reduction.len() > 1 && self.has_gathers(body, &product, |_| false);
+            let (around, inside): (Vec<_>, Vec<_>) =
+                outer.into_iter().partition(|depth| !packs_whole || moves(depth));
+            let plan = |this: &mut Self, inner: &Group| {
+                this.record_tile(id, &sides, packs_whole || product.reduction.len() == 1);
+                match product.reduction[..] {
+                    [reduction] => this.tile(inner, id, reduction, sides),
+                    _ => {
+                        this.tile_whole(inner, id, &product.reduction, sides, packs_whole.then_some(&inside))
+                    }
+                }
+            };
+            return self.nest(group, unit_loops(group, &around), plan).map(Some);
         }
         Ok(None)
+    }
+
+    /// Whether the reduction loads something that is strided across the columns, and not packed.
+    fn has_gathers(&self, body: &Body, product: &Product, is_packed: impl Fn(NodeId) -> bool) -> bool {
+        body.nodes.iter().enumerate().any(|(k, node)| {
+            let in_loop = |access| product.reduction.iter().any(|&depth| traits::mentions(access, depth));
+            node.place().is_some_and(in_loop)
+                && !is_packed(k)
+                && traits::motion(&self.draft.arrays, node, product.columns) == Motion::Strided
+        })
     }
 
     /// Sizes the tile to fill the registers. `None` if the product is too narrow, or would need gathers.
@@ -89,16 +126,8 @@ impl Planner<'_> {
             (operands(product.rows, product.columns), operands(product.columns, product.rows));
         let (row_span, column_span) =
             (self.span(group, id, product.rows)?, self.span(group, id, product.columns)?);
-        let packed = body.needed_by(for_columns.iter().copied().filter(|_| product.reduction.len() == 1));
-        let gathers = body.nodes.iter().enumerate().any(|(k, node)| {
-            let in_loop = node
-                .place()
-                .is_some_and(|access| product.reduction.iter().any(|&depth| traits::mentions(access, depth)));
-            in_loop
-                && !packed[k]
-                && traits::motion(&self.draft.arrays, node, product.columns) == Motion::Strided
-        });
-        if gathers || row_span < MIN_SIDE || column_span < MIN_SIDE {
+        let packed = body.needed_by(for_columns.iter().copied());
+        if self.has_gathers(body, product, |k| packed[k]) || row_span < MIN_SIDE || column_span < MIN_SIDE {
             return Ok(None);
         }
         let inner = traits::spread(body, |k, _| for_rows.contains(&k) || for_columns.contains(&k));
@@ -132,35 +161,53 @@ impl Planner<'_> {
         ]))
     }
 
-    fn tile(
-        &mut self,
-        group: &Group,
-        id: StmtId,
-        product: &Product,
-        [mut rows, mut columns]: [Side; 2],
-    ) -> Planned {
-        let mut body = self.body(id).clone();
+    fn record_tile(&mut self, stmt: StmtId, [rows, columns]: &[Side; 2], packed: bool) {
         let technique = Technique::RegisterTile {
             rows: rows.lanes,
             columns: columns.lanes,
             width: columns.width,
-            packed: product.reduction.len() == 1,
+            packed,
         };
         let lengths = vec![(rows.iterator, MIN_SIDE), (columns.iterator, MIN_SIDE)];
-        self.draft.gains.push(Gain { stmt: id, technique, lengths, volume: (0, MIN_VOLUME) });
-        let lanes = |side: &Side, anchor: Option<usize>| Loop {
-            anchor: anchor.map(|level| vars::counter(level).into()),
-            ..Loop::new(
-                group.iterator_row(side.iterator),
-                Step::Lanes { size: side.lanes, width: side.width },
-            )
-        };
-        let &[reduction] = &product.reduction[..] else {
-            return self.nest(group, vec![lanes(&rows, None), lanes(&columns, None)], |this, tile| {
-                this.hold(tile, id, body, false)
-            });
-        };
+        self.draft.gains.push(Gain { stmt, technique, lengths, volume: (0, MIN_VOLUME) });
+    }
 
+    /// A reduction over several loops is not cut into blocks. If the columns' operands must be packed, one tile's
+    /// share of them is, and the loops `inside` reuse it.
+    fn tile_whole(
+        &mut self,
+        group: &Group,
+        id: StmtId,
+        reduction: &[usize],
+        [rows, columns]: [Side; 2],
+        inside: Option<&Vec<usize>>,
+    ) -> Planned {
+        let (mut body, level) = (self.body(id).clone(), group.level());
+        let Some(inside) = inside else {
+            let tiles = vec![rows.lanes(group, None), columns.lanes(group, None)];
+            return self.nest(group, tiles, |this, tile| this.hold(tile, id, body, false));
+        };
+        let strip = Loop::new(group.iterator_row(columns.iterator), Step::Strip(columns.lanes));
+        self.nest(group, vec![strip], |this, block| {
+            let hidden = [&inside[..], &[rows.iterator]].concat();
+            let packs = this.pack_whole(block, id, &mut body, &columns, reduction, &hidden)?;
+            let tiles =
+                [unit_loops(group, inside), vec![rows.lanes(group, None), columns.lanes(group, Some(level))]]
+                    .concat();
+            let tiles =
+                this.nest(block, tiles, |this, tile| this.hold(tile, id, body.slice(body.effects()), false))?;
+            Ok(preceded(packs, tiles))
+        })
+    }
+
+    fn tile(
+        &mut self,
+        group: &Group,
+        id: StmtId,
+        reduction: usize,
+        [mut rows, mut columns]: [Side; 2],
+    ) -> Planned {
+        let mut body = self.body(id).clone();
         let (caches, level) = (self.target.caches, group.level());
         let bytes =
             |side: &Side| side.operands.iter().map(|&k| traits::bytes(body.nodes[k].ty)).sum::<i64>().max(1);
@@ -183,7 +230,8 @@ impl Planner<'_> {
                     this.nest(outer, vec![strip(columns.iterator, columns.block)], |this, block| {
                         let column_packs =
                             this.pack(block, id, &mut body, &columns, depth, [level + 2, level + 5])?;
-                        let tiles = vec![lanes(&rows, Some(level)), lanes(&columns, Some(level + 2))];
+                        let tiles =
+                            vec![rows.lanes(group, Some(level)), columns.lanes(group, Some(level + 2))];
                         let tiles = this.nest(block, tiles, |this, tile| {
                             this.hold(tile, id, body.slice(body.effects()), true)
                         })?;
@@ -192,90 +240,6 @@ impl Planner<'_> {
                 Ok(preceded(row_packs, inner))
             },
         )
-    }
-
-    /// Makes a buffer and a statement that fills it for each operand of `side`, and lets `body` load from
-    /// there. The levels are those of the side's block and of its lanes in the tile.
-    fn pack(
-        &mut self,
-        group: &Group,
-        id: StmtId,
-        body: &mut Body,
-        side: &Side,
-        depth: Depth,
-        [block_level, tile_level]: [usize; 2],
-    ) -> Planned<Vec<Branch>> {
-        let source = self.body(id);
-        let target = traits::accumulator(source).expect("a product accumulates");
-        let Some(domain) = self.projected(&group.pieces()[&id], &[side.across])? else {
-            return Ok(Vec::new());
-        };
-        let (origin, own) = (Aff::from(vars::counter(block_level)), Aff::from(vars::iterator(side.iterator)));
-        let step = Aff::from(vars::iterator(depth.iterator)) - vars::counter(depth.level);
-        let mut packs = Vec::new();
-        'operands: for &operand in &side.operands {
-            let (mut fill, ty) = (source.slice([operand]), source.nodes[operand].ty);
-            for access in fill.nodes.iter().filter_map(Node::place) {
-                if self.may_meet(group, id, target, access)? {
-                    continue 'operands;
-                }
-            }
-            let is_contiguous = |along: usize| {
-                fill.nodes
-                    .iter()
-                    .all(|node| traits::motion(&self.draft.arrays, node, along) != Motion::Strided)
-            };
-            // Rows are only broadcast from, so they may keep the layout that they have. Otherwise each
-            // tile's lanes are neighbours, and follow each other in the order of the reduction.
-            let keeps_rows = side.width == 1 && is_contiguous(depth.iterator);
-            let (pitch, reads_across) = (depth.block + PADDING, is_contiguous(side.iterator) && !keeps_rows);
-            let subscript = |lanes_level: usize| match Aff::from(vars::counter(lanes_level)) {
-                _ if keeps_rows => (&own - &origin) * pitch + &step,
-                first => (&first - &origin) * (depth.block + 1) + &step * side.lanes + (&own - first),
-            };
-            let array = self.add_buffer(
-                ty,
-                Layout::Buffer {
-                    ty,
-                    dimensions: vec![Dimension::Fixed(side.block * pitch)],
-                    padded: true,
-                    private: false,
-                },
-            );
-            let access =
-                |lanes_level| Access { array, subscripts: vec![subscript(lanes_level)], extent: 1, align: 1 };
-            body.nodes[operand] = Node::new(NodeKind::Load(access(tile_level)), ty, []);
-            fill.push(Node::new(
-                NodeKind::Store(access(group.level() + usize::from(reads_across))),
-                ty,
-                [fill.nodes.len() - 1],
-            ));
-            let copy = self.add_statement(id, fill);
-
-            let over = |iterator: usize, step: Step, anchor: &Aff| Loop {
-                anchor: Some(anchor.clone()).filter(|_| step != Step::Unit),
-                ..Loop::new(Row::from([(copy, vars::iterator(iterator).into())]), step)
-            };
-            let (width, first_step) = (self.width([id]), Aff::from(vars::counter(depth.level)));
-            let lanes = over(
-                side.iterator,
-                Step::Lanes {
-                    size: side.lanes,
-                    width: if reads_across && side.width == 1 { side.lanes } else { side.width },
-                },
-                &origin,
-            );
-            let loops = match (keeps_rows, reads_across) {
-                (true, _) => [lanes, over(depth.iterator, Step::Lanes { size: width, width }, &first_step)],
-                (_, true) => [over(depth.iterator, Step::Unit, &first_step), lanes],
-                (_, false) => [lanes, over(depth.iterator, Step::Unit, &first_step)],
-            };
-            packs.push(Branch {
-                pieces: Pieces::from([(copy, domain.clone())]),
-                tree: Tree::nest(loops, Tree::Leaf),
-            });
-        }
-        Ok(packs)
     }
 }
 

@@ -1,11 +1,10 @@
-//! Nests with no parallel loop on the outside: time steps over a grid, and recurrences in every direction.
+//! Nests with no parallel loop on the outside, but with one inside: time steps over a grid, and pivots.
 
 use itertools::Itertools;
 use rhomb_schedule::{Distance, Group, Loop, Row, Step, Tree, vars};
 use rhomb_scop::Storage;
 use rhomb_sets::{Constraint, Polyhedron};
 
-use super::lanes::JAM;
 use super::{Planned, Planner, Survey};
 use crate::Technique;
 use crate::profit::Gain;
@@ -14,8 +13,6 @@ use crate::traits;
 /// The lengths that are assumed for a row of a plane grid and of a solid one, where the model has none.
 const TYPICAL_ROW: [i64; 2] = [2048, 128];
 const MAX_STEPS: i64 = 24;
-/// A recurrence with less work than this gains nothing from going through memory in a wavefront.
-const MIN_WAVEFRONT_WORK: usize = 4;
 
 impl Planner<'_> {
     /// Skewed loops would make the elements of a temporary live all at once.
@@ -101,32 +98,6 @@ impl Planner<'_> {
         .map(Some)
     }
 
-    /// Runs several rows of a two-dimensional recurrence side by side, each a little behind the one above.
-    pub(super) fn wavefront(&mut self, survey: &Survey) -> Planned<Option<Tree>> {
-        let (group, id) = (survey.group, survey.heavy[0]);
-        let ([rows, along], 2, true) = (&survey.band[..], survey.free.len(), self.can_skew(survey)) else {
-            return Ok(None);
-        };
-        let body = self.body(id);
-        let is_float = body.nodes.iter().any(|node| node.is_store() && node.ty.int_bits().is_none());
-        if !is_float
-            || traits::work(body) < MIN_WAVEFRONT_WORK
-            || traits::has_calls(body)
-            || survey.iterator(rows) != Some(survey.free[0])
-        {
-            return Ok(None);
-        }
-        let one_row = group.enter(&Loop::new(rows.clone(), Step::Unit), self.budget)?;
-        if one_row.distance(along, self.budget)? == Distance::Zero {
-            return Ok(None);
-        }
-        // Both rows are non-negative on every dependence, so their sum carries all that cross lanes.
-        let front: Row = group.ids().map(|id| (id, &rows[&id] + &along[&id])).collect();
-        self.record(survey, rows, Technique::Wavefront { rows: JAM }, 4 * JAM);
-        let lanes = Loop::new(rows.clone(), Step::Lanes { size: JAM, width: 1 });
-        self.nest(group, vec![lanes], |this, block| this.split_interior(block, &front)).map(Some)
-    }
-
     /// Splits an inner loop around the one iteration that overwrites an element which all of them read.
     /// The iterations on either side are then independent.
     pub(super) fn split_at_pivot(&mut self, survey: &Survey) -> Planned<Option<Tree>> {
@@ -135,9 +106,7 @@ impl Planner<'_> {
             return Ok(None);
         };
         let nodes = &self.body(id).nodes;
-        let Some(written) =
-            nodes.iter().filter(|node| node.is_store()).exactly_one().ok().and_then(|store| store.place())
-        else {
+        let Some(written) = nodes.iter().find(|node| node.is_store()).and_then(|store| store.place()) else {
             return Ok(None);
         };
         let Some(k) =

@@ -144,7 +144,9 @@ fn model<'a>(
     let mut program = lower::lower(scope, flow, &mut evaluator)?;
     let scalars = scalars::assign(&mut program);
     let context = context::gather(scope, &mut evaluator, options.context.as_ref(), budget)?;
-    let drafts = statements::split(&program, &context, options.granularity, budget)?;
+    let (drafts, left_out) = statements::split(&program, &context, options.granularity, budget)?;
+    let never = left_out.into_iter().map(|sizes| (scope.nest.entry, affine::Requirement::Never(sizes)));
+    evaluator.requirements.extend(never);
     let (mut arrays, statements, results) =
         shapes::recover(scope, &drafts, &scalars, &mut evaluator.table, budget)?;
     let assumptions = checks::gather(scope, flow, &evaluator, &context, &mut arrays, &statements, budget)?;

@@ -326,16 +326,17 @@ fn settle_rows(
             [&param] => Aff::from(param) * (above.bytes / below.bytes),
             _ => continue,
         };
-        let moved = &subscripts[inner] + &length;
         // Rows so short that this would fail are not worth a check that passes.
         let domain =
             domain.with([Constraint::le(NEW_DIMENSION, &length)].into_iter().filter(|_| !extra.is_empty()));
-        if domain.is_subset(
-            &Polyhedron::new([Constraint::le(0, &moved), Constraint::lt(&moved, length)]),
-            budget,
-        )? {
-            subscripts[inner] = moved;
-            subscripts[inner - 1] = &subscripts[inner - 1] - 1;
+        for rows in [1, -1] {
+            let moved = &subscripts[inner] + &length * rows;
+            let in_row = Polyhedron::new([Constraint::le(0, &moved), Constraint::lt(&moved, &length)]);
+            if domain.is_subset(&in_row, budget)? && !domain.is_empty(budget)? {
+                subscripts[inner] = moved;
+                subscripts[inner - 1] = &subscripts[inner - 1] - rows;
+                break;
+            }
         }
     }
     Ok(())

@@ -5,7 +5,8 @@
 //! by the parts of its domain and the cases of its subscripts.
 
 use itertools::Itertools;
-use rhomb_sets::{Budget, Polyhedron};
+use rhomb_schedule::vars;
+use rhomb_sets::{Budget, Constraint, Polyhedron};
 
 use super::MAX_STATEMENTS;
 use super::lower::{Place, Program, Step};
@@ -20,14 +21,14 @@ pub(super) struct Draft {
     pub body: Body<Place>,
 }
 
-/// The statements in source order.
+/// The statements in source order, and the values of the parameters for which some are missing.
 pub(super) fn split(
     program: &Program,
     context: &Polyhedron,
     granularity: Granularity,
     budget: &Budget,
-) -> Result<Vec<Draft>, Declined> {
-    let mut drafts = Vec::new();
+) -> Result<(Vec<Draft>, Vec<Polyhedron>), Declined> {
+    let (mut drafts, mut left_out) = (Vec::new(), Vec::new());
     for step in program.steps.iter().sorted_by_key(|step| &step.position) {
         let body = with_scalars(step);
         if body.effects().next().is_none() {
@@ -37,6 +38,7 @@ pub(super) fn split(
         for (index, effects) in groups(&body, granularity).into_iter().enumerate() {
             let mut position = step.position.iter().map(|rank| rank * MAX_STATEMENTS as u32).collect_vec();
             *position.last_mut().expect("a position is never empty") += index as u32;
+            let first = drafts.len();
             for domain in parts.parts() {
                 expand_cases(
                     Draft {
@@ -49,10 +51,30 @@ pub(super) fn split(
                     budget,
                 )?;
             }
+            left_out.extend(remove_degenerate(&mut drafts, first, budget)?);
         }
     }
     drafts.sort_by(|a, b| (&a.position, &a.domain).cmp(&(&b.position, &b.domain)));
-    Ok(drafts)
+    Ok((drafts, left_out))
+}
+
+/// Removes the cases from `first` on that only exist for one size, as when a row's first element is also its last.
+fn remove_degenerate(
+    drafts: &mut Vec<Draft>,
+    first: usize,
+    budget: &Budget,
+) -> Result<Vec<Polyhedron>, Declined> {
+    let sizes =
+        |draft: &Draft| draft.domain.filter(Constraint::is_equality).shadow(vars::is_iterator, budget);
+    let mut sizes: Vec<_> = drafts[first..].iter().map(sizes).try_collect()?;
+    sizes.iter_mut().for_each(|own| *own = own.filter(|c| c.is_equality() && !c.aff().divides(|_| true)));
+    if !sizes.iter().any(Polyhedron::is_universe) {
+        return Ok(Vec::new());
+    }
+    let cases = drafts.split_off(first);
+    drafts.extend(cases.into_iter().zip(&sizes).filter(|(_, own)| own.is_universe()).map(|(case, _)| case));
+    sizes.retain(|own| !own.is_universe());
+    Ok(sizes)
 }
 
 /// The step's body with its scalars read first and written last.

@@ -40,10 +40,6 @@ pub fn main(
     Ok(if text.is_empty() { format!("{} has no loops.\n", file.display()) } else { text })
 }
 
-fn is_transformed(report: &Report) -> bool {
-    matches!(report.fate, Fate::Modelled(_, Ok(_)))
-}
-
 fn reason(report: &Report) -> String {
     match &report.fate {
         Fate::Declined(declined, Some(place)) => format!("{declined} (line {})", place.line),
@@ -62,7 +58,7 @@ fn object(module: &Module, nest: &[Report]) -> serde_json::Value {
         "file": own.location.as_ref().map(|place| &place.file),
         "line": own.location.as_ref().map(|place| place.line),
         "modelled": matches!(own.fate, Fate::Modelled(..)),
-        "transformed": nest.iter().any(is_transformed),
+        "transformed": nest.iter().any(Report::is_transformed),
         "reason": reason(own),
         "inner": inner.chunk_by(|_, next| next.outer_loops > own.outer_loops + 1).map(|nest| object(module, nest)).collect_vec(),
     })
@@ -127,6 +123,9 @@ fn facts(report: &Report) -> Vec<String> {
             .into_iter()
             .chain(declined.advice().map(|advice| format!("help: {advice}")))
             .collect(),
+        Fate::Modelled(_, Err(_)) if report.is_transformed() => {
+            vec![format!("transformed: {}", reason(report))]
+        }
         Fate::Modelled(_, Err(_)) => vec![format!("modelled, and left as it is: {}", reason(report))],
         Fate::Modelled(scop, Ok(plan)) => {
             let name = |var| {
@@ -207,7 +206,7 @@ fn page(file: &Path, module: &Module, reports: &[Report]) -> Result<String> {
         };
         json!({
             "title": title(module, report),
-            "transformed": is_transformed(report),
+            "transformed": report.is_transformed(),
             "facts": facts(report),
             "source": report.location.as_ref().map(|place| source(place, report.last_line).join("\n")),
             "loops": model.and_then(|(scop, plan)| Some(plan?.ast.show(scop.names()))),

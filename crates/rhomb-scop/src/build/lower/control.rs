@@ -2,11 +2,15 @@
 
 use itertools::Itertools;
 use rhomb_analysis::LoopId;
-use rhomb_ir::{BinaryOp, BlockId, InstId, IntPredicate, Op, Type, Value};
+use rhomb_ir::{BinaryOp, BlockId, InstId, IntPredicate, Op, Scalar, Type, Value};
 
 use super::{Lowering, is_data};
 use crate::build::Source;
+use crate::build::invariants::operation;
 use crate::{Declined, Node, NodeId, NodeKind};
+
+/// The number of operations from which a block is costly.
+const COSTLY: usize = 24;
 
 impl Lowering<'_, '_> {
     /// Lowers blocks that have `depth` loops around them, or lie in opaque loops inside those.
@@ -24,10 +28,42 @@ impl Lowering<'_, '_> {
                 .expect("a loop's blocks are together");
             match inner {
                 Some(inner) => self.opaque_loop(step, inner, own, depth + 1)?,
-                None => func.blocks[block].insts.iter().try_for_each(|&id| self.effect(step, block, id))?,
+                None => {
+                    // A costly block's code stays together, after its predicate.
+                    let is_costly = self.is_costly(block);
+                    if is_costly {
+                        self.predicate(step, block)?;
+                    }
+                    for &id in &func.blocks[block].insts {
+                        self.effect(step, block, id)?;
+                        if is_costly && self.is_float_operation(id) {
+                            self.value(step, Value::Inst(id))?;
+                        }
+                    }
+                }
             }
         }
         Ok(())
+    }
+
+    fn is_float_operation(&self, id: InstId) -> bool {
+        let Source { module, func, .. } = self.scope.source;
+        let is_float = matches!(func[id].ty, Type::Scalar(Scalar::Float(_))) && is_data(func[id].ty);
+        is_float && operation(module, func, &func[id]).is_some()
+    }
+
+    /// Whether a block runs only on some data, and is worth a branch. All its operations then carry its guard.
+    pub(super) fn is_costly(&self, block: BlockId) -> bool {
+        let Source { module, func, loops, .. } = self.scope.source;
+        let operations = func.blocks[block].insts.iter().filter_map(|&id| operation(module, func, &func[id]));
+        let is_whole_round = loops.innermost(block).is_some_and(|id| {
+            self.scope.opaque.contains(&id)
+                && self.scope.source.dominators.dominates(block, loops[id].latches[0])
+        });
+        self.flow.guarded[block]
+            && !is_whole_round
+            && operations.map(|(operation, _)| if operation.is_slow() { COSTLY } else { 1 }).sum::<usize>()
+                >= COSTLY
     }
 
     pub(super) fn opaque_loop(
@@ -130,6 +166,9 @@ impl Lowering<'_, '_> {
         }
         // A select, unlike an `and`, hides the poison of a block that does not run.
         let Some(runs) = self.predicate(step, from)? else { return Ok(taken) };
+        if branch.args.is_empty() {
+            return Ok(runs);
+        }
         let no = self.truth(step, false);
         Ok(self.plain(step, Op::Select, Type::BOOL, [runs, taken, no]))
     }

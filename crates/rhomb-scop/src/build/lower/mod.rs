@@ -333,7 +333,7 @@ impl Lowering<'_, '_> {
                 (Node::new(NodeKind::Compute(operation, inst.flags), inst.ty, args), needs_guard)
             }
         };
-        if needs_guard && is_local {
+        if is_local && (needs_guard || self.is_costly(home)) {
             node.guard = self.predicate(step, home)?;
         }
         Ok(self.push(step, node))
