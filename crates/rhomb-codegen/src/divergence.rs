@@ -1,7 +1,8 @@
 //! Loops inside a statement, whose lanes leave at different times.
 //!
 //! All copies go round together until the last lane has left. The loop's `Begin` is the mask of the lanes
-//! that are still in it. It guards every effect, and decides which lanes update their `Final` values.
+//! that are still in it. It guards every effect, and decides which lanes update their `Final` values. If the loop
+//! is uniform, that mask is a scalar and the loop an ordinary one.
 
 use itertools::Itertools;
 use rhomb_ir::{Attachment, BinaryOp, BlockId, Type, Value};
@@ -13,7 +14,7 @@ impl Emitter<'_, '_> {
     /// The stack slot that holds a node's value from round to round.
     fn slot(&mut self, id: NodeId, copy: &Lane) -> (Type, Value) {
         let ty = Self::widened(self.statement.body.nodes[id].ty, self.width(id));
-        (ty, *self.slots.entry((id, copy.clone())).or_insert_with(|| self.k.a.alloca(ty, 1)))
+        (ty, *self.slots.entry((id, self.representative(id, copy))).or_insert_with(|| self.k.a.alloca(ty, 1)))
     }
 
     pub fn read_slot(&mut self, id: NodeId, copy: &Lane) -> Value {
@@ -34,7 +35,8 @@ impl Emitter<'_, '_> {
     pub fn begin_loop(&mut self, begin: NodeId) -> BlockId {
         let nodes = &self.statement.body.nodes;
         for copy in self.copies.clone() {
-            let entering = self.active(begin, &copy).unwrap_or_else(|| self.k.a.bool(true));
+            let entering =
+                self.active(begin, &self.representative(begin, &copy)).unwrap_or_else(|| self.k.a.bool(true));
             self.write_slot(begin, &copy, entering);
             for carried in self.users(begin, NodeKind::Carried) {
                 self.write_slot(carried, &copy, self.value(nodes[carried].args[1], &copy));

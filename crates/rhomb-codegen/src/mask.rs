@@ -104,22 +104,30 @@ impl Emitter<'_, '_> {
     ) -> Option<Value> {
         let users =
             self.copies.iter().filter(|user| self.representative(id, user) == *copy).cloned().collect_vec();
-        let each = users.iter().filter_map(|user| self.domain_mask(user, &counts)).collect();
-        let mut mask = self.combine(BinaryOp::Or, each);
-        if self.width(id).is_none() {
-            mask = mask.map(|mask| self.any(mask));
-        }
-        if let Some(guard) = self.statement.body.nodes[id].guard.filter(|&guard| self.settled != Some(guard))
-        {
-            // An inactive lane's guard may be poison, which a select hides and an `and` would not.
-            let guard = self.value(guard, copy);
-            mask = Some(mask.map_or(guard, |mask| {
-                let [mask, guard] = self.alike([mask, guard]);
-                let ty = self.k.a.type_of(mask);
-                let no = self.k.a.zero(ty);
-                self.k.a.select(mask, guard, no)
-            }));
-        }
-        mask.map(|mask| self.broadcast(mask, self.width(id)))
+        let guard = self.statement.body.nodes[id].guard.filter(|&guard| self.settled != Some(guard));
+        let each: Option<Vec<Value>> = users.iter().map(|user| self.guarded(user, guard, &counts)).collect();
+        let mask = self.combine(BinaryOp::Or, each?)?;
+        Some(match self.width(id) {
+            None => self.any(mask),
+            width => self.broadcast(mask, width),
+        })
+    }
+
+    /// The lanes of one copy that satisfy the constraints that `counts` accepts, and `guard`.
+    fn guarded(
+        &mut self,
+        copy: &Lane,
+        guard: Option<NodeId>,
+        counts: impl Fn(&Constraint) -> bool,
+    ) -> Option<Value> {
+        let (mask, guard) = (self.domain_mask(copy, counts), guard.map(|guard| self.value(guard, copy)));
+        let Some((mask, guard)) = mask.zip(guard) else { return mask.or(guard) };
+        // An inactive lane's guard may be poison, which a select hides and an `and` would not.
+        let [mask, guard] = self.alike([mask, guard]);
+        Some(self.share(("guarded", vec![mask, guard]), |this| {
+            let ty = this.k.a.type_of(mask);
+            let no = this.k.a.zero(ty);
+            this.k.a.select(mask, guard, no)
+        }))
     }
 }

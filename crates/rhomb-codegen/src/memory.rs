@@ -2,6 +2,7 @@
 //! elements are redirected to a stack slot.
 
 use itertools::Itertools;
+use rhomb_analysis::uniformity::Stride;
 use rhomb_ir::{CastOp, Type, Value};
 use rhomb_optimize::Layout;
 use rhomb_schedule::vars::{self, Role};
@@ -70,7 +71,11 @@ impl Emitter<'_, '_> {
     /// How many elements node `id` moves from one lane of loop `index` to the next, if that is a constant.
     pub fn lane_step(&self, id: NodeId, index: usize) -> Option<i64> {
         let node = &self.statement.body.nodes[id];
-        let (access, ty) = (node.place().filter(|_| node.offset().is_none())?, memory_type(node.ty));
+        let (access, ty) = (node.place()?, memory_type(node.ty));
+        if let Some(offset) = node.offset() {
+            let Stride::Step(bytes) = self.strides[index][offset] else { return None };
+            return (bytes % self.k.size_of(ty) == 0).then(|| bytes / self.k.size_of(ty));
+        }
         let (lane, strides) = (self.k.lanes[index].value, &self.k.placements[access.array].as_ref()?.strides);
         let row = access
             .subscripts
@@ -142,10 +147,8 @@ impl Emitter<'_, '_> {
         step.abs() == 1 || ((2..=MAX_INTERLEAVE).contains(&step.abs()) && (can_mask || !is_masked))
     }
 
-    fn lowest_address(&mut self, access: &Access, copy: &Lane, spread: Spread) -> Value {
-        let lowest =
-            self.lanes_of(copy).swap_remove(if spread.step < 0 { spread.width as usize - 1 } else { 0 });
-        self.address(access, &lowest)
+    fn lowest_address(&mut self, id: NodeId, copy: &Lane, spread: Spread) -> Value {
+        self.safe_address(id, copy, if spread.step < 0 { spread.width as usize - 1 } else { 0 }, None)
     }
 
     /// The lanes of `vector` at their places in memory, with zeros between them.
@@ -183,7 +186,7 @@ impl Emitter<'_, '_> {
             (Some(width), Some(step), _) if self.is_dense(step, element, mask.is_some()) => {
                 let spread = Spread { width, step };
                 let (address, whole) =
-                    (self.lowest_address(access, copy, spread), Self::widened(element, Some(spread.len())));
+                    (self.lowest_address(id, copy, spread), Self::widened(element, Some(spread.len())));
                 self.prefetch(access, address, step * self.k.size_of(element));
                 let all = match mask {
                     // All that lies between the first and the last lane belongs to the same object.
@@ -267,7 +270,7 @@ impl Emitter<'_, '_> {
             (width, self.vector_step(id).filter(|&step| self.is_dense(step, element, true)))
         {
             let spread = Spread { width, step };
-            let (address, value) = (self.lowest_address(access, copy, spread), self.spread(value, spread));
+            let (address, value) = (self.lowest_address(id, copy, spread), self.spread(value, spread));
             let all = (step.abs() > 1).then(|| self.k.a.int_vector(1, (0..width).map(|_| 1)));
             let Some(mask) = mask.or(all) else { return self.k.a.store(value, address, align) };
             let args =

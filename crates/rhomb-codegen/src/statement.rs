@@ -1,16 +1,17 @@
 //! One statement, for all lanes.
 //!
 //! The lanes are divided into *copies*: one for each jammed row and each vector. A node is computed once for
-//! all the copies that agree on the lanes that it depends on, and stays scalar unless it depends on the
-//! vector's. So in a product each row's operand is loaded once and broadcast, and each column's is loaded
+//! all the copies across which the uniformity analysis finds it uniform, and stays scalar if it is so across the
+//! vector's lanes. So in a product each row's operand is loaded once and broadcast, and each column's is loaded
 //! once for all rows. The copies are independent, so they run one after another, which keeps few values live.
 
 use itertools::Itertools;
 use rhomb_analysis::Errno;
+use rhomb_analysis::uniformity::Stride;
 use rhomb_ir::{BinaryOp, CastOp, ConstantKind, Flags, FloatPredicate, Inst, Map, Op, Text, Type, Value};
 use rhomb_optimize::{Layout, PlanStatement};
 use rhomb_schedule::{Call, vars};
-use rhomb_scop::{Node, NodeId, NodeKind, Operation, Polynomial};
+use rhomb_scop::{Access, Lanes, NodeId, NodeKind, Operation, Polynomial};
 use rhomb_sets::{Aff, Constraint};
 
 use crate::kernel::Kernel;
@@ -18,9 +19,6 @@ use crate::operation;
 
 /// For each loop with lanes, how far a lane is from its first one. A copy is named by its first lane.
 pub(crate) type Lane = Vec<i64>;
-
-/// For each loop with lanes, whether something depends on them.
-pub(crate) type Variance = Vec<bool>;
 
 pub(crate) struct Emitter<'a, 'k> {
     pub k: &'a mut Kernel<'k>,
@@ -31,7 +29,8 @@ pub(crate) struct Emitter<'a, 'k> {
     pub copies: Vec<Lane>,
     /// The loop whose lanes are vectors, and their width.
     pub vector: Option<(usize, u32)>,
-    pub variances: Vec<Variance>,
+    /// For each loop with lanes, the stride of each node.
+    pub strides: Vec<Vec<Stride>>,
     pub values: Map<(NodeId, Lane), Value>,
     /// A guard that is known to hold here, in every lane.
     pub settled: Option<NodeId>,
@@ -45,7 +44,12 @@ impl<'k> Kernel<'k> {
     fn emitter<'a>(&'a mut self, call: &'a Call) -> Emitter<'a, 'k> {
         let statement = &self.plan.statements[call.stmt.0];
         let firsts = self.lanes.iter().map(|lanes| (0..lanes.size).step_by(lanes.width as usize));
-        let mut emitter = Emitter {
+        let is_private =
+            &|access: &Access| matches!(self.plan.layouts[access.array], Layout::Registers { .. });
+        let strides = |own: &rhomb_schedule::Lanes| {
+            statement.body.strides(&Lanes { counter: own.value, iterators: &call.iterators, is_private })
+        };
+        Emitter {
             statement,
             iterators: &call.iterators,
             constraints: call
@@ -61,17 +65,13 @@ impl<'k> Kernel<'k> {
                 .iter()
                 .find_position(|lanes| lanes.width > 1)
                 .map(|(index, lanes)| (index, lanes.width as u32)),
-            variances: Vec::new(),
+            strides: self.lanes.iter().map(strides).collect(),
             values: Map::default(),
             settled: None,
             slots: Map::default(),
             shared: Map::default(),
             k: self,
-        };
-        for node in &statement.body.nodes {
-            emitter.variances.push(emitter.variance(node));
         }
-        emitter
     }
 
     /// A value of the innermost lanes at which a statement's contiguous store starts a cache line, if their
@@ -115,29 +115,9 @@ impl<'k> Kernel<'k> {
 }
 
 impl Emitter<'_, '_> {
-    fn variance(&self, node: &Node) -> Variance {
-        let affs = match &node.kind {
-            NodeKind::Index(index) => index.terms().map(|(_, factor)| factor).collect_vec(),
-            _ => node.place().into_iter().flat_map(|access| &access.subscripts).collect(),
-        };
-        let affs = affs.into_iter().map(|aff| aff.substitute(&vars::at(self.iterators))).collect_vec();
-        let is_per_lane = node.is_store()
-            || node.kind == NodeKind::Begin
-            || node
-                .place()
-                .is_some_and(|access| matches!(self.k.plan.layouts[access.array], Layout::Registers { .. }));
-        let guard = node.guard.filter(|_| node.operation().is_none_or(Operation::needs_guard));
-        let varies = |(index, lanes): (usize, &rhomb_schedule::Lanes)| {
-            is_per_lane
-                || affs.iter().any(|aff| aff.uses(lanes.value))
-                || node.args.iter().chain(&guard).any(|&input| self.variances[input][index])
-        };
-        self.k.lanes.iter().enumerate().map(varies).collect()
-    }
-
     /// Whether a node has one value in all lanes.
     pub fn is_uniform(&self, id: NodeId) -> bool {
-        !self.variances[id].contains(&true)
+        self.strides.iter().all(|strides| strides[id] == Stride::Uniform)
     }
 
     /// Emits the nodes for one copy after another.
@@ -149,12 +129,15 @@ impl Emitter<'_, '_> {
 
     /// The first of the copies that share a node's value with `copy`.
     pub fn representative(&self, id: NodeId, copy: &Lane) -> Lane {
-        copy.iter().zip(&self.variances[id]).map(|(&lane, &varies)| if varies { lane } else { 0 }).collect()
+        copy.iter()
+            .zip(&self.strides)
+            .map(|(&lane, strides)| if strides[id] == Stride::Uniform { 0 } else { lane })
+            .collect()
     }
 
     /// The number of lanes in a node's value, if that is a vector.
     pub fn width(&self, id: NodeId) -> Option<u32> {
-        self.vector.filter(|&(index, _)| self.variances[id][index]).map(|(_, width)| width)
+        self.vector.filter(|&(index, _)| self.strides[index][id] != Stride::Uniform).map(|(_, width)| width)
     }
 
     /// `ty`, or a vector of it.

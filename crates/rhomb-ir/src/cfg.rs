@@ -1,6 +1,7 @@
 //! The control-flow graph and its dominator tree.
 //!
-//! Dominators follow Cooper, Harvey and Kennedy, "A Simple, Fast Dominance Algorithm" (2001).
+//! Dominators follow the simple variant of Lengauer and Tarjan, "A Fast Algorithm for Finding Dominators in a
+//! Flowgraph" (1979), which stays near-linear on deep nests and long ladders.
 
 use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
@@ -13,19 +14,28 @@ pub struct Cfg {
     order: Vec<BlockId>,
     positions: SecondaryMap<BlockId, Option<u32>>,
     predecessors: SecondaryMap<BlockId, SmallVec<[BlockId; 2]>>,
+    /// The blocks in the order in which the search found them, each with the index of the one it came from.
+    found: Vec<(BlockId, u32)>,
+    numbers: SecondaryMap<BlockId, Option<u32>>,
 }
 
 impl Cfg {
     pub fn new(func: &Function) -> Self {
-        let mut seen = SecondaryMap::<BlockId, bool>::new();
-        let mut order = Vec::new();
-        let mut stack = vec![(func.entry(), func.successors(func.entry()))];
-        seen[func.entry()] = true;
+        Self::of_graph(func.entry(), |block| func.successors(block))
+    }
+
+    /// The same for any graph.
+    pub fn of_graph<'a>(entry: BlockId, successors: impl Fn(BlockId) -> &'a [BlockId]) -> Self {
+        let (mut order, mut found, mut numbers) = (Vec::new(), vec![(entry, 0)], SecondaryMap::new());
+        let mut stack = vec![(entry, successors(entry))];
+        numbers[entry] = Some(0);
         // Later successors are visited first, so that a `then` precedes its `else` in the result.
         while let Some((block, rest)) = stack.last_mut() {
             match rest.split_off_last() {
-                Some(&next) if !std::mem::replace(&mut seen[next], true) => {
-                    stack.push((next, func.successors(next)))
+                Some(&next) if numbers[next].is_none() => {
+                    numbers[next] = Some(found.len() as u32);
+                    found.push((next, numbers[*block].expect("it is on the stack")));
+                    stack.push((next, successors(next)))
                 }
                 Some(_) => {}
                 None => {
@@ -35,10 +45,11 @@ impl Cfg {
             }
         }
         order.reverse();
-        let mut cfg = Self { order, positions: SecondaryMap::new(), predecessors: SecondaryMap::new() };
+        let mut cfg =
+            Self { order, positions: SecondaryMap::new(), predecessors: SecondaryMap::new(), found, numbers };
         for (position, &block) in cfg.order.iter().enumerate() {
             cfg.positions[block] = Some(position as u32);
-            for &next in func.successors(block) {
+            for &next in successors(block) {
                 cfg.predecessors[next].push(block);
             }
         }
@@ -53,6 +64,54 @@ impl Cfg {
     /// The index of `block` in [`Self::order`]; `None` if it is unreachable.
     pub fn position(&self, block: BlockId) -> Option<u32> {
         self.positions[block]
+    }
+
+    /// The reachable blocks in the pre-order of the same search.
+    pub fn pre_order(&self) -> impl DoubleEndedIterator<Item = BlockId> {
+        self.found.iter().map(|&(block, _)| block)
+    }
+
+    /// Whether the search reached `b` by way of `a`. A block is its own ancestor.
+    pub fn is_ancestor(&self, a: BlockId, b: BlockId) -> bool {
+        self.numbers[a] <= self.numbers[b] && self.positions[a] <= self.positions[b]
+    }
+
+    /// The index of each block's immediate dominator, all in pre-order.
+    fn immediate_dominators(&self) -> Vec<usize> {
+        let count = self.found.len();
+        let (mut semi, mut least): (Vec<_>, Vec<_>) = (0..count).map(|index| (index, index)).unzip();
+        let mut above: Vec<usize> = self.found.iter().map(|&(_, parent)| parent as usize).collect();
+        let (mut idom, mut waiting, mut path) =
+            (vec![0; count], vec![SmallVec::<[usize; 2]>::new(); count], Vec::new());
+        // The node with the least semidominator on the way up from `start`, among those from `linked` on.
+        let mut search = |start: usize, linked: usize, semi: &[usize]| {
+            path.extend(
+                std::iter::successors(Some(start), |&node| Some(above[node]))
+                    .take_while(|&node| above[node] >= linked),
+            );
+            while let Some(node) = path.pop() {
+                least[node] = std::cmp::min_by_key(least[node], least[above[node]], |&other| semi[other]);
+                above[node] = above[above[node]];
+            }
+            least[start]
+        };
+        for (index, &(block, parent)) in self.found.iter().enumerate().skip(1).rev() {
+            for &from in self.predecessors(block) {
+                let from = self.numbers[from].expect("a predecessor is reachable") as usize;
+                semi[index] = semi[index].min(semi[search(from, index + 1, &semi)]);
+            }
+            waiting[semi[index]].push(index);
+            for node in std::mem::take(&mut waiting[parent as usize]) {
+                let lowest = search(node, index, &semi);
+                idom[node] = if semi[lowest] < semi[node] { lowest } else { parent as usize };
+            }
+        }
+        for index in 1..count {
+            if idom[index] != semi[index] {
+                idom[index] = idom[idom[index]];
+            }
+        }
+        idom
     }
 
     /// One entry for each edge from a reachable block.
@@ -71,30 +130,11 @@ pub struct Dominators {
 
 impl Dominators {
     pub fn new(cfg: &Cfg) -> Self {
-        let mut idom: Vec<Option<u32>> = vec![None; cfg.order.len()];
-        idom[0] = Some(0);
-        let mut changed = true;
-        while std::mem::take(&mut changed) {
-            for (position, &block) in cfg.order.iter().enumerate().skip(1) {
-                let done = cfg
-                    .predecessors(block)
-                    .iter()
-                    .filter_map(|&p| cfg.position(p))
-                    .filter(|&p| idom[p as usize].is_some());
-                let common = done.reduce(|mut a, mut b| {
-                    while a != b {
-                        let later = if a > b { &mut a } else { &mut b };
-                        *later = idom[*later as usize].expect("ancestors of a visited block are visited");
-                    }
-                    a
-                });
-                changed |= std::mem::replace(&mut idom[position], common) != common;
-            }
-        }
+        let idom = cfg.immediate_dominators();
         let mut tree =
             Self { parents: SecondaryMap::new(), children: SecondaryMap::new(), spans: SecondaryMap::new() };
-        for (&block, parent) in cfg.order.iter().zip(idom).skip(1) {
-            let parent = cfg.order[parent.expect("every block in the order is reachable") as usize];
+        for &block in &cfg.order[1..] {
+            let parent = cfg.found[idom[cfg.numbers[block].expect("it is reachable") as usize]].0;
             tree.parents[block] = Some(parent);
             tree.children[parent].push(block);
         }

@@ -51,7 +51,7 @@ pub use symbol::{
 };
 pub use types::{Compound, FloatKind, Scalar, Type, Types};
 pub use verify::{VerifyError, verify, verify_types};
-pub use write::Patch;
+pub use write::{Patch, Printer};
 
 /// A name or a piece of source text that is cheap to copy.
 pub type Text = std::sync::Arc<str>;

@@ -100,6 +100,11 @@ impl Module {
         missing
     }
 
+    /// The texts of a function's parts.
+    pub fn printer<'a>(&'a self, function: &'a Function) -> Printer<'a> {
+        Printer::new(self, function)
+    }
+
     /// The text of one function.
     pub fn show_function(&self, function: &Function) -> String {
         let mut out = String::new();
@@ -108,7 +113,8 @@ impl Module {
     }
 }
 
-struct Printer<'a> {
+/// Spells the values, blocks and instructions of one function.
+pub struct Printer<'a> {
     module: &'a Module,
     func: &'a Function,
     param_numbers: Vec<u32>,
@@ -150,11 +156,11 @@ impl<'a> Printer<'a> {
         self.module.types.show(ty)
     }
 
-    fn block(&self, block: BlockId) -> impl fmt::Display {
+    pub fn block(&self, block: BlockId) -> impl fmt::Display {
         name_or_number(&self.func.blocks[block].name, self.block_numbers[block])
     }
 
-    fn value(&self, value: Value) -> impl fmt::Display {
+    pub fn value(&self, value: Value) -> impl fmt::Display {
         fmt::from_fn(move |f| match (value, self.func.as_constant(value)) {
             (_, Some(constant)) => match &constant.kind {
                 ConstantKind::Int(int) if constant.ty == Type::BOOL => write!(f, "{}", *int != 0),
@@ -181,7 +187,7 @@ impl<'a> Printer<'a> {
         })
     }
 
-    fn typed(&self, value: Value) -> impl fmt::Display {
+    pub fn typed(&self, value: Value) -> impl fmt::Display {
         fmt::from_fn(move |f| write!(f, "{} {}", self.ty(self.func.type_of(value)), self.value(value)))
     }
 
@@ -197,27 +203,36 @@ impl<'a> Printer<'a> {
         for &block in &self.func.layout {
             writeln!(out, "\n{}:", self.block(block))?;
             for &id in &self.func.blocks[block].insts {
-                let inst = &self.func[id];
-                out.push_str("  ");
-                if inst.ty != Type::Void {
-                    write!(out, "{} = ", self.value(Value::Inst(id)))?;
-                }
-                self.operation(inst, out)?;
-                for attachment in &inst.attachments {
-                    match attachment {
-                        Attachment::Node(kind, node) => write!(out, ", !{kind} !{}", node.0)?,
-                        Attachment::Inline(text) => write!(out, ", {text}")?,
-                        Attachment::Origin(..) => {}
-                        Attachment::FinishedLoop => {
-                            write!(out, ", !llvm.loop !{next_node}")?;
-                            *next_node += 1;
-                        }
-                    }
-                }
-                out.push('\n');
+                self.line(id, out, next_node)?;
             }
         }
         out.write_char('}')
+    }
+
+    /// Appends an instruction as an indented line.
+    pub fn instruction(&self, id: InstId, out: &mut String) {
+        self.line(id, out, &mut 0).expect("writing to a string cannot fail");
+    }
+
+    fn line(&self, id: InstId, out: &mut String, next_node: &mut u64) -> fmt::Result {
+        let inst = &self.func[id];
+        out.push_str("  ");
+        if inst.ty != Type::Void {
+            write!(out, "{} = ", self.value(Value::Inst(id)))?;
+        }
+        self.operation(inst, out)?;
+        for attachment in &inst.attachments {
+            match attachment {
+                Attachment::Node(kind, node) => write!(out, ", !{kind} !{}", node.0)?,
+                Attachment::Inline(text) => write!(out, ", {text}")?,
+                Attachment::Origin(..) => {}
+                Attachment::FinishedLoop => {
+                    write!(out, ", !llvm.loop !{next_node}")?;
+                    *next_node += 1;
+                }
+            }
+        }
+        out.write_char('\n')
     }
 
     fn template(&self, template: &Template, inst: &Inst, out: &mut String) -> fmt::Result {

@@ -1,10 +1,13 @@
 //! What a statement's accesses and operations say about how to run it.
 
+use std::cell::LazyCell;
+
 use cranelift_entity::PrimaryMap;
 use itertools::{Itertools, iproduct};
+use rhomb_analysis::uniformity::Stride;
 use rhomb_ir::{Scalar, Type};
 use rhomb_schedule::vars;
-use rhomb_scop::{Access, Array, ArrayId, Body, Node, NodeId, NodeKind, Storage};
+use rhomb_scop::{Access, Array, ArrayId, Body, Lanes, Node, NodeId, NodeKind, Storage};
 use rhomb_sets::{Aff, Budget, Int, OverBudget, Polyhedron};
 
 pub(crate) type Arrays = PrimaryMap<ArrayId, Array>;
@@ -67,13 +70,16 @@ pub(crate) fn varying(body: &Body, depth: usize) -> Vec<bool> {
     })
 }
 
-/// The number of indirect loads whose offsets change with an iterator.
+/// The number of indirect accesses that are neither uniform nor contiguous along an iterator.
 pub(crate) fn gathers(body: &Body, depth: usize) -> usize {
-    body.nodes
-        .iter()
-        .zip(varying(body, depth))
-        .filter(|(node, varies)| node.offset().is_some() && *varies)
-        .count()
+    let strides = LazyCell::new(|| {
+        body.strides(&Lanes { counter: vars::iterator(depth), iterators: &[], is_private: &|_| false })
+    });
+    let is_gather = |node: &&Node| {
+        node.offset()
+            .is_some_and(|offset| ![Stride::Uniform, Stride::Step(bytes(node.ty))].contains(&strides[offset]))
+    };
+    body.nodes.iter().filter(is_gather).count()
 }
 
 /// For each node, whether it or something that it uses is a source.

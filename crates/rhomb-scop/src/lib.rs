@@ -12,6 +12,7 @@ mod body;
 mod build;
 mod declined;
 mod detect;
+mod lanes;
 mod loop_free;
 mod model;
 mod polynomial;
@@ -22,6 +23,7 @@ pub use assumptions::{Assumptions, Extent, Footprint, Inspection, PARAM_LIMIT, R
 pub use body::{Body, Node, NodeId, NodeKind, Operation};
 pub use declined::Declined;
 pub use detect::{Detected, Granularity, Nest, Options, detect};
+pub use lanes::Lanes;
 pub use loop_free::detect_loop_free;
 pub use model::{Access, Array, ArrayId, Invariant, InvariantId, Param, Scop, Statement, Storage, Stride};
 pub use polynomial::Polynomial;

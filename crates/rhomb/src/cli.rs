@@ -71,7 +71,7 @@ pub enum Command {
         #[arg(last = true)]
         flags: Vec<OsString>,
     },
-    /// Print one analysis of each loop nest
+    /// Print one analysis of each loop nest, or of each function for a GPU
     #[command(after_help = "Example:\n  rhomb print ast in.ll")]
     Print {
         analysis: Analysis,
@@ -92,6 +92,8 @@ pub enum Analysis {
     Schedule,
     /// The new loops
     Ast,
+    /// Which values and branches of GPU code differ between threads
+    Uniformity,
 }
 
 #[derive(Clone, Copy, Debug, Default, ValueEnum)]

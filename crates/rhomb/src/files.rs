@@ -4,7 +4,7 @@ use std::io::{Read, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail};
-use rhomb_ir::{Module, verify};
+use rhomb_ir::{Function, Module, verify};
 
 /// Reads a module, and leaves its function bodies unread. `-` is standard input.
 pub fn read(path: &Path) -> Result<Module> {
@@ -28,13 +28,18 @@ pub fn read(path: &Path) -> Result<Module> {
 /// Reads a module and checks all of its functions.
 pub fn read_verified(path: &Path) -> Result<Module> {
     let module = read(path)?;
-    for id in module.definitions() {
-        let checked = module
-            .function(id)
-            .and_then(|func| verify(&func).map_err(|error| module.error_at(error.offset, error.message)));
-        checked.map_err(|error| anyhow!("{}:{error}", path.display()))?;
-    }
+    functions(&module, path).try_for_each(|func| func.map(drop))?;
     Ok(module)
+}
+
+/// Reads and checks each function of a module that came from `path`.
+pub fn functions<'a>(module: &'a Module, path: &'a Path) -> impl Iterator<Item = Result<Function>> + 'a {
+    module.definitions().map(move |id| {
+        let checked = module.function(id).and_then(|func| {
+            verify(&func).map_err(|error| module.error_at(error.offset, error.message)).map(|()| func)
+        });
+        checked.map_err(|error| anyhow!("{}:{error}", path.display()))
+    })
 }
 
 /// Replaces the file at `path` in one step, so that a failure leaves the old one whole.

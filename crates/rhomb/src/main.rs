@@ -9,6 +9,7 @@ mod jscop;
 mod pipeline;
 mod polly;
 mod print;
+mod uniformity;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -46,9 +47,7 @@ fn run(command: Command) -> Result<ExitCode> {
         Command::Explain { file, json, html, options, flags } => {
             explain::main(&file, json, html.as_deref(), &options, &flags)?
         }
-        Command::Print { analysis, input, options } => {
-            print::main(analysis, &files::read_verified(&input)?, &options)?
-        }
+        Command::Print { analysis, input, options } => print::main(analysis, &input, &options)?,
         Command::Opt { input, output, options } => {
             let module = files::read_verified(&input)?;
             let text = module.write(&pipeline::optimize(&module, &options)?.patch);

@@ -16,6 +16,16 @@ use crate::traits;
 /// A nest may lag at most this many rows behind the one before it.
 const MAX_LAG: i64 = 8;
 
+/// Nests that are fused.
+struct Run {
+    ids: Vec<StmtId>,
+    /// `None` if nothing can be fused with it.
+    row: Option<Row>,
+    /// That of its last nest.
+    lag: i64,
+    count: usize,
+}
+
 impl Planner<'_> {
     /// The arrays in memory that have rows, each with the subscript that selects one.
     fn rows_of(&self, id: StmtId) -> impl Iterator<Item = (ArrayId, &Aff)> {
@@ -40,13 +50,12 @@ impl Planner<'_> {
         if group.level() > 0 || group.shared_depth() > 0 {
             return Ok(None);
         }
-        // Each run of nests, with its row and its last lag if it may still grow.
-        let mut runs: Vec<(Vec<StmtId>, Option<(Row, i64)>, usize)> = Vec::new();
+        let mut runs: Vec<Run> = Vec::new();
         'nests: for nest in group.source_parts() {
             let uses = |ids: &[StmtId]| {
                 ids.iter().flat_map(|&id| self.rows_of(id)).map(|(array, _)| array).collect_vec()
             };
-            if let Some((ids, Some((row, last)), count)) = runs.last_mut()
+            if let Some(Run { ids, row: Some(row), lag: last, count }) = runs.last_mut()
                 && uses(&nest).iter().any(|array| uses(ids).contains(array))
             {
                 let both = [&ids[..], &nest].concat();
@@ -66,14 +75,14 @@ impl Planner<'_> {
             {
                 row = None;
             }
-            runs.push((nest, row.map(|row| (row, 0)), 1));
+            runs.push(Run { ids: nest, row, lag: 0, count: 1 });
         }
-        if runs.iter().all(|(.., count)| *count == 1) {
+        if runs.iter().all(|run| run.count == 1) {
             return Ok(None);
         }
-        let (parts, mut rows) = (runs.iter().map(|run| run.0.clone()).collect_vec(), runs.into_iter());
+        let (parts, mut rows) = (runs.iter().map(|run| run.ids.clone()).collect_vec(), runs.into_iter());
         let plan = |run: &Group| match rows.next() {
-            Some((_, Some((row, _)), 2..)) => self.in_strips(run, row),
+            Some(Run { row: Some(row), count: 2.., .. }) => self.in_strips(run, row),
             _ => self.plan(run),
         };
         group.sequence(&parts, plan).map(Some)

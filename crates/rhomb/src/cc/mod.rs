@@ -137,18 +137,15 @@ fn compile_in_halves(job: &Job, ir: &Path, options: &Options, transformed: &mut 
 
 /// The IR that Rhomb sees for a source file, with line numbers.
 pub fn raw_ir(file: &Path, flags: &[OsString]) -> Result<Module> {
+    optimized_ir(file, &[flags, &["-Xclang".into(), "-disable-llvm-passes".into()]].concat())
+}
+
+/// The IR that clang makes of a source file, with line numbers.
+pub fn optimized_ir(file: &Path, flags: &[OsString]) -> Result<Module> {
     let folder = tempfile::tempdir()?;
     let ir = folder.path().join("raw.ll");
-    let fixed = [
-        "-g",
-        "-fdebug-compilation-dir=.",
-        "-S",
-        "-emit-llvm",
-        "-Xclang",
-        "-disable-llvm-passes",
-        "-Qunused-arguments",
-    ]
-    .map(OsString::from);
+    let fixed =
+        ["-g", "-fdebug-compilation-dir=.", "-S", "-emit-llvm", "-Qunused-arguments"].map(OsString::from);
     let args = [&["-O2".into()], flags, &fixed, &[file.into(), "-o".into(), ir.clone().into()]].concat();
     ensure!(
         Clang::find(Language::of(file))?.run(&args)?.success(),

@@ -1,13 +1,15 @@
 //! `rhomb explain`: what is done to each loop nest, or why nothing is.
 
+mod gpu;
 mod picture;
 
 use std::ffi::OsString;
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use itertools::Itertools;
-use rhomb_ir::{Location, Module};
+use rhomb_analysis::gpu::Device;
+use rhomb_ir::{FunctionId, Location, Module};
 use rhomb_optimize::Plan;
 use rhomb_schedule::vars::{self, Role};
 use rhomb_schedule::{Step, StmtId, Tree};
@@ -28,6 +30,22 @@ pub fn main(
 ) -> Result<String> {
     let is_ir = file.extension().is_some_and(|extension| extension == "ll" || extension == "bc");
     let module = if is_ir { files::read_verified(file)? } else { cc::raw_ir(file, flags)? };
+    if Device::of(&module).is_some() {
+        ensure!(html.is_none(), "--html shows loop nests, and {} is code for a GPU", file.display());
+        // Divergence is that of the code that will run, with its helpers inlined.
+        let module = if is_ir { module } else { cc::optimized_ir(file, flags)? };
+        let findings = gpu::findings(&module)?;
+        return Ok(match as_json {
+            true => format!(
+                "{:#}\n",
+                findings.iter().map(|own| own.object(&module)).collect::<serde_json::Value>()
+            ),
+            false if findings.is_empty() => {
+                format!("{} has no divergent branches or scattered accesses.\n", file.display())
+            }
+            false => findings.iter().map(|own| own.paragraph(&module)).join("\n"),
+        });
+    }
     let reports = pipeline::survey(&module, options)?.reports;
     if let Some(html) = html {
         files::write(html, &page(file, &module, &reports)?)?;
@@ -76,10 +94,9 @@ fn source(place: &Location, last: Option<u32>) -> Vec<String> {
         .collect()
 }
 
-fn title(module: &Module, report: &Report) -> String {
-    let place =
-        report.location.as_ref().map(|place| format!("{}:{}: ", place.file, place.line)).unwrap_or_default();
-    format!("{place}in {}", module.source_name(report.function))
+fn title(module: &Module, function: FunctionId, location: &Option<Location>) -> String {
+    let place = location.as_ref().map(|place| format!("{}:{}: ", place.file, place.line)).unwrap_or_default();
+    format!("{place}in {}", module.source_name(function))
 }
 
 /// The first of the deepest statements.
@@ -188,7 +205,7 @@ fn checks(scop: &Scop, plan: &Plan) -> Vec<String> {
 
 fn paragraph(module: &Module, report: &Report) -> String {
     const MAX_LINES: usize = 12;
-    let mut lines = vec![title(module, report)];
+    let mut lines = vec![title(module, report.function, &report.location)];
     lines.extend(report.location.iter().flat_map(|place| source(place, report.last_line)).take(MAX_LINES));
     lines.extend(facts(report).iter().map(|fact| format!("  {fact}")));
     if let Fate::Declined(_, Some(culprit)) = &report.fate {
@@ -205,7 +222,7 @@ fn page(file: &Path, module: &Module, reports: &[Report]) -> Result<String> {
             None
         };
         json!({
-            "title": title(module, report),
+            "title": title(module, report.function, &report.location),
             "transformed": report.is_transformed(),
             "facts": facts(report),
             "source": report.location.as_ref().map(|place| source(place, report.last_line).join("\n")),

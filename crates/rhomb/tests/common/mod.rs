@@ -116,3 +116,10 @@ pub fn explained(source: &Path, options: &[&str], flags: &[&str]) -> Vec<serde_j
         .args(flags)))
     .unwrap()
 }
+
+/// The seeds that `RHOMB_SEEDS` names, or else the `usual` ones.
+pub fn seeds(usual: &str) -> std::ops::Range<u64> {
+    let seeds = std::env::var("RHOMB_SEEDS").unwrap_or(usual.to_owned());
+    let (first, end) = seeds.split_once("..").expect("RHOMB_SEEDS is FIRST..END");
+    first.parse().unwrap()..end.parse().unwrap()
+}

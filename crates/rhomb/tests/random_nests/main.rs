@@ -6,14 +6,12 @@
 mod common;
 mod generate;
 
-use common::{TINY_CACHES, clang, explained, instruction_sets, output_of, rhomb, run};
+use common::{TINY_CACHES, clang, explained, instruction_sets, output_of, rhomb, run, seeds};
 
 #[test]
 fn random_nests_compute_what_unoptimised_code_does() {
-    let seeds = std::env::var("RHOMB_SEEDS").unwrap_or("0..24".to_owned());
-    let (first, end) = seeds.split_once("..").expect("RHOMB_SEEDS is FIRST..END");
     let (mut total, mut transformed, mut wrong) = (0, 0, Vec::new());
-    for seed in first.parse().unwrap()..end.parse::<u64>().unwrap() {
+    for seed in seeds("0..24") {
         let source = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("nests{seed}.c"));
         std::fs::write(&source, generate::program(seed)).unwrap();
         let sets = instruction_sets();
