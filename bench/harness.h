@@ -6,6 +6,7 @@
  *   VLA    variable-length array parameters, with sizes known only at run time
  *   FLAT   plain pointers and a[i * n + j], with sizes known only at run time
  * -DSMALL picks sizes for a quick check. -DSIDE=16 sets every size, and -DREPEAT=1000 times that many calls.
+ * With -DTHIN=0, 1 or 2, every third size is 3 instead. -DOVERLAP puts all arrays in one place.
  * -DREAL=float changes the element type. */
 #define _POSIX_C_SOURCE 200809L
 #include <math.h>
@@ -25,7 +26,9 @@
 #endif
 typedef REAL real;
 
-#if defined(SIDE)
+#if defined(THIN)
+#define SIZE(large, small) (__COUNTER__ % 3 == THIN ? 3 : SIDE)
+#elif defined(SIDE)
 #define SIZE(large, small) (SIDE)
 #elif defined(SMALL)
 #define SIZE(large, small) (small)
@@ -66,7 +69,11 @@ static inline uint32_t random_bits(void) {
 }
 
 static inline void *allocate(size_t bytes) {
-  void *memory;
+  static void *memory;
+#ifdef OVERLAP
+  if (memory) return memory;
+  bytes = (size_t)1 << 28;
+#endif
   if (posix_memalign(&memory, 4096, bytes)) abort();
   return memory;
 }

@@ -23,6 +23,7 @@ const CLEANUP: &[(&str, Pass)] = &[
     ("split-allocas", passes::split_allocas),
     ("promote", passes::promote),
     ("fold", passes::fold),
+    ("fold-tables", passes::fold_tables),
     ("remove-dead-code", passes::remove_dead_code),
     ("thread-jumps", passes::thread_jumps),
     ("simplify-branches", passes::simplify_branches),
@@ -63,6 +64,9 @@ impl<'a> Canonicalizer<'a> {
     /// Brings `func` into canonical form. It must not take the address of a block.
     pub fn run(&mut self, func: &mut Function) {
         self.simplify(func, MAX_INLINE_DEPTH);
+        if passes::unroll_over_tables(self.module, func) {
+            clean_up(self.module, func);
+        }
         passes::shape_loops(self.module, func);
         debug_assert_eq!(
             rhomb_ir::verify(func),

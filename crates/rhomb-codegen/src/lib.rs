@@ -15,6 +15,7 @@ mod memory;
 mod operation;
 mod overlap;
 mod scratch;
+mod spread;
 mod statement;
 mod threads;
 mod transpose;
@@ -51,14 +52,14 @@ pub struct Replacement<'a> {
 }
 
 /// Makes `func` run the plan in place of the nest whenever the model's assumptions hold, and returns the
-/// functions that it now calls. On an error `func` is unchanged.
+/// functions that it now calls and the nest that is left for the other case. On an error `func` is unchanged.
 ///
 /// The nests of one function must be replaced from last to first, and then [`finish`] must run.
 pub fn replace_nest(
     module: &Module,
     func: &mut Function,
     replacement: Replacement,
-) -> Result<Vec<Function>, Unsupported> {
+) -> Result<(Vec<Function>, Nest), Unsupported> {
     let Replacement { nest, scop, plan, name, report } = replacement;
     let mut edited = func.clone();
     let split_at_end =
@@ -105,7 +106,10 @@ pub fn replace_nest(
     a.finish()?;
     remove_inner_lifetimes(module, &mut edited, nest);
     *func = edited;
-    Ok(functions)
+    Ok((
+        functions,
+        Nest { entry: original, exit: nest.exit, blocks: [&[original], &nest.blocks[1..]].concat() },
+    ))
 }
 
 /// The code before a nest, once its checks have passed.

@@ -11,29 +11,8 @@ use rhomb_sets::Aff;
 
 use crate::operation::mangled;
 use crate::scratch::memory_type;
+use crate::spread::Spread;
 use crate::statement::{Emitter, Lane};
-
-/// Lanes up to this many elements apart move as one long vector.
-const MAX_INTERLEAVE: i64 = 4;
-
-/// The lanes of a vector, `step` elements apart in memory.
-#[derive(Clone, Copy)]
-struct Spread {
-    width: u32,
-    step: i64,
-}
-
-impl Spread {
-    /// How many elements lie between a lane and the lowest one.
-    fn position(self, lane: u32) -> u32 {
-        self.step.unsigned_abs() as u32 * if self.step < 0 { self.width - 1 - lane } else { lane }
-    }
-
-    /// The number of elements from the lowest lane to the highest.
-    fn len(self) -> u32 {
-        self.position(0).max(self.position(self.width - 1)) + 1
-    }
-}
 
 impl Emitter<'_, '_> {
     /// The address in one lane. Constants are added last, so that all lanes share the rest.
@@ -105,7 +84,7 @@ impl Emitter<'_, '_> {
     }
 
     /// The address of node `id` in lane `index` of `copy`, or the sink's if that lane of `mask` is off.
-    fn safe_address(&mut self, id: NodeId, copy: &Lane, index: usize, mask: Option<Value>) -> Value {
+    pub fn safe_address(&mut self, id: NodeId, copy: &Lane, index: usize, mask: Option<Value>) -> Value {
         let node = &self.statement.body.nodes[id];
         let lane =
             if self.width(id).is_some() { self.lanes_of(copy).swap_remove(index) } else { copy.clone() };
@@ -140,32 +119,6 @@ impl Emitter<'_, '_> {
         }
     }
 
-    /// Whether lanes that are `step` elements apart are best moved as one long vector.
-    fn is_dense(&self, step: i64, element: Type, is_masked: bool) -> bool {
-        // Only AVX-512 can mask elements of less than four bytes.
-        let can_mask = self.k.size_of(element) >= 4 || self.k.plan.target.vector_bytes == 64;
-        step.abs() == 1 || ((2..=MAX_INTERLEAVE).contains(&step.abs()) && (can_mask || !is_masked))
-    }
-
-    fn lowest_address(&mut self, id: NodeId, copy: &Lane, spread: Spread) -> Value {
-        self.safe_address(id, copy, if spread.step < 0 { spread.width as usize - 1 } else { 0 }, None)
-    }
-
-    /// The lanes of `vector` at their places in memory, with zeros between them.
-    fn spread(&mut self, vector: Value, spread: Spread) -> Value {
-        if spread.step == 1 {
-            return vector;
-        }
-        let ty = self.k.a.type_of(vector);
-        let lane = |position: u32| (0..spread.width).find(|&lane| spread.position(lane) == position);
-        let zero = self.k.a.zero(ty);
-        self.k.a.shuffle(
-            vector,
-            zero,
-            (0..spread.len()).map(|position| lane(position).unwrap_or(spread.width)),
-        )
-    }
-
     pub fn load(&mut self, id: NodeId, access: &Access, copy: &Lane) -> Value {
         let (own, width) = (self.statement.body.nodes[id].ty, self.width(id));
         let mask = match self.k.plan.layouts[access.array] {
@@ -184,28 +137,7 @@ impl Emitter<'_, '_> {
                 self.k.a.load(ty, address, align)
             }
             (Some(width), Some(step), _) if self.is_dense(step, element, mask.is_some()) => {
-                let spread = Spread { width, step };
-                let (address, whole) =
-                    (self.lowest_address(id, copy, spread), Self::widened(element, Some(spread.len())));
-                self.prefetch(access, address, step * self.k.size_of(element));
-                let all = match mask {
-                    // All that lies between the first and the last lane belongs to the same object.
-                    None => self.k.a.load(whole, address, align),
-                    Some(mask) => {
-                        let args = [
-                            address,
-                            self.k.a.func.int(Type::I32, align.into()),
-                            self.spread(mask, spread),
-                            self.k.a.zero(whole),
-                        ];
-                        self.k.a.call(whole, &format!("llvm.masked.load.{}.p0", mangled(whole)), &args)
-                    }
-                };
-                if step == 1 {
-                    all
-                } else {
-                    self.k.a.shuffle(all, all, (0..width).map(|lane| spread.position(lane)))
-                }
+                self.load_spread(id, access, copy, Spread { width, step }, mask)
             }
             (Some(width), _, Some(mask)) if let Some(offset) = self.statement.body.nodes[id].offset() => {
                 let (base, offsets) =
@@ -269,15 +201,7 @@ impl Emitter<'_, '_> {
         if let (Some(width), Some(step)) =
             (width, self.vector_step(id).filter(|&step| self.is_dense(step, element, true)))
         {
-            let spread = Spread { width, step };
-            let (address, value) = (self.lowest_address(id, copy, spread), self.spread(value, spread));
-            let all = (step.abs() > 1).then(|| self.k.a.int_vector(1, (0..width).map(|_| 1)));
-            let Some(mask) = mask.or(all) else { return self.k.a.store(value, address, align) };
-            let args =
-                [value, address, self.k.a.func.int(Type::I32, align.into()), self.spread(mask, spread)];
-            let name = format!("llvm.masked.store.{}.p0", mangled(self.k.a.type_of(value)));
-            self.k.a.call(Type::Void, &name, &args);
-            return;
+            return self.store_spread(id, access, copy, Spread { width, step }, value, mask);
         }
         for index in 0..width.unwrap_or(1) as usize {
             let (address, value) = (self.safe_address(id, copy, index, mask), self.element(value, index));

@@ -5,10 +5,10 @@
 use cranelift_entity::SecondaryMap;
 use itertools::Itertools;
 use rhomb_analysis::{LoopId, Loops, is_dead_end};
-use rhomb_ir::{BlockId, Cfg, Dominators, Function, InstId, Location, Module, Op};
+use rhomb_ir::{BlockId, Cfg, Dominators, Function, InstId, Location, Module, Op, Value};
 use rhomb_sets::{Budget, Set};
 
-use crate::{Declined, Scop, build};
+use crate::{Declined, Scop, build, strides};
 
 /// The steps that modelling one nest may take.
 const STEPS_PER_NEST: u64 = 3_000_000;
@@ -55,6 +55,8 @@ pub struct Detected {
     pub outer_loops: usize,
     pub depth: usize,
     pub model: Result<(Nest, Scop), Declined>,
+    /// Models for the likely values of its strides, which each check for themselves.
+    pub versions: Vec<(Nest, Scop)>,
 }
 
 /// Runs `work` with the analyses of `func`.
@@ -79,7 +81,7 @@ pub(crate) fn model(
     budget: &Budget,
 ) -> Result<Scop, Declined> {
     analysed(module, func, |source| {
-        budget.limited(STEPS_PER_NEST, |budget| build::build(source, nest, options, budget))
+        budget.limited(STEPS_PER_NEST, |budget| build::build(source, nest, options, &[], budget))
     })
 }
 
@@ -97,13 +99,26 @@ fn candidates(source: &build::Source, options: &Options, budget: &Budget) -> Vec
         }
     }
     let (mut found, mut declined) = (Vec::new(), SecondaryMap::<LoopId, bool>::new());
+    let mut has_versions = SecondaryMap::<LoopId, bool>::new();
     for id in loops.ids().filter(|&id| depths[id] >= options.min_depth) {
         if loops[id].parent.is_none_or(|parent| declined[parent]) {
-            let model = nest(source, id).and_then(|nest| {
-                let scop =
-                    budget.limited(STEPS_PER_NEST, |budget| build::build(source, &nest, options, budget))?;
+            let build = |nest: Nest, assumed: &[(Value, i64)]| {
+                let scop = budget.limited(STEPS_PER_NEST, |budget| {
+                    build::build(source, &nest, options, assumed, budget)
+                })?;
                 Ok((nest, scop))
-            });
+            };
+            let (nest, mut versions) = (nest(source, id), Vec::new());
+            if let (Ok(nest), None) = (&nest, loops[id].parent.filter(|&parent| has_versions[parent])) {
+                // Two kernels cannot hand on the same values.
+                let likely = strides::likely_values(source, nest)
+                    .into_iter()
+                    .filter(|_| nest.escaping_values(func).is_empty());
+                versions.extend(likely.filter_map(|assumed| build(nest.clone(), &assumed).ok()));
+            }
+            has_versions[id] =
+                !versions.is_empty() || loops[id].parent.is_some_and(|parent| has_versions[parent]);
+            let model = nest.and_then(|nest| build(nest, &[]));
             declined[id] = model
                 .as_ref()
                 .map_or(true, |(_, scop)| options.skip_indirect_stores && scop.has_indirect_store());
@@ -115,6 +130,7 @@ fn candidates(source: &build::Source, options: &Options, budget: &Budget) -> Vec
                 outer_loops: loops[id].depth - 1,
                 depth: depths[id],
                 model,
+                versions,
             });
         }
     }

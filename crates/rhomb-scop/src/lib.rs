@@ -18,6 +18,7 @@ mod model;
 mod polynomial;
 mod print;
 mod sequence;
+mod strides;
 
 pub use assumptions::{Assumptions, Extent, Footprint, Inspection, PARAM_LIMIT, RangeCheck};
 pub use body::{Body, Node, NodeId, NodeKind, Operation};

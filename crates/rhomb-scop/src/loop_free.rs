@@ -31,6 +31,7 @@ pub fn detect_loop_free(
         {
             *func = trial;
             return Some(Detected {
+                versions: Vec::new(),
                 location: None,
                 last_line: None,
                 outer_loops: 0,

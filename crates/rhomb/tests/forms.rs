@@ -58,7 +58,11 @@ fn cxx() {
 
 #[test]
 fn everyday_kernels_are_modelled_whole() {
-    for source in files(&path("bench/everyday"), "c") {
+    // The outer loop of one ends on data, and the other's subscripts depend on data.
+    let is_affine = |source: &std::path::PathBuf| {
+        !["jacobi_residual.c", "knapsack.c"].iter().any(|name| source.ends_with(name))
+    };
+    for source in files(&path("bench/everyday"), "c").into_iter().filter(is_affine) {
         let nests = explained(&source, &[], &[]);
         let kernels: Vec<_> = nests.iter().filter(|nest| nest["function"] == "kernel").collect();
         assert!(

@@ -7,6 +7,7 @@ mod inline;
 mod promote;
 mod shape_loops;
 mod split_allocas;
+mod tables;
 mod thread_jumps;
 
 pub(crate) use branches::{remove_unreachable_blocks, simplify_branches};
@@ -16,4 +17,5 @@ pub(crate) use inline::{Callees, can_inline_body, inline};
 pub use promote::promote;
 pub(crate) use shape_loops::shape_loops;
 pub(crate) use split_allocas::split_allocas;
+pub(crate) use tables::{fold_tables, unroll_over_tables};
 pub(crate) use thread_jumps::thread_jumps;

@@ -47,7 +47,7 @@ impl Planner<'_> {
                 return Ok(None);
             }
         }
-        // The bytes of one row or plane of each grid.
+        // The bytes of one row or plane of each grid. An array may hold several.
         let grids = survey
             .heavy
             .iter()
@@ -62,7 +62,7 @@ impl Planner<'_> {
             let typical = bytes
                 .saturating_mul(TYPICAL_ROW[usize::from(inner.len() > 1)].saturating_pow(inner.len() as u32));
             Some((
-                access.array,
+                (access.array, access.subscripts[..k].to_vec(), access.subscripts[k].filter(|_| true)),
                 if strides[k].params.is_empty() && k + 1 < strides.len() && !row_pointers {
                     strides[k].bytes
                 } else {

@@ -117,6 +117,7 @@ pub(crate) fn build(
     source: &Source,
     nest: &Nest,
     options: &Options,
+    assumed: &[(Value, i64)],
     budget: &Budget,
 ) -> Result<Scop, Declined> {
     let mut members = SecondaryMap::new();
@@ -125,7 +126,7 @@ pub(crate) fn build(
     let mut opaque = Vec::new();
     loop {
         let scope = Scope { source: *source, nest, members: &members, opaque: &opaque };
-        let mut evaluator = affine::Evaluator::new(scope);
+        let mut evaluator = affine::Evaluator::new(scope, assumed);
         match domains::build(scope, &mut evaluator, budget) {
             Ok(flow) => return model(scope, &flow, evaluator, options, budget),
             Err(domains::Obstacle::Declined(declined)) => return Err(declined),

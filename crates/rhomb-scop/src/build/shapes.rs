@@ -155,7 +155,7 @@ pub(super) fn recover(
         let counter = |depth: usize| {
             let mut counters = func.phis(loops[*draft.loops.get(depth)?].header).filter(|&phi| {
                 Recurrence::of(module, func, loops, phi, draft.loops[depth])
-                    .is_some_and(|found| found.step.terms.is_empty())
+                    .is_some_and(|found| found.step.terms.is_empty() && found.step.constant != 0)
             });
             counters.find_map(|phi| module.variable_name(func, rhomb_ir::Value::Inst(phi)))
         };

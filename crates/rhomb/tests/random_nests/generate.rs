@@ -1,48 +1,20 @@
 //! C programs full of loop nests: imperfect, triangular and reversed ones, with guards, scalars, reductions
 //! and mixed counter types. Each kernel runs at sizes around the tile sizes, and on overlapping arguments.
+//! Arrays lie between guard pages, and the vector ends or starts right at one.
 
 use fastrand::Rng;
-use itertools::Itertools;
 
-const KERNELS: usize = 6;
+pub const KERNELS: usize = 6;
 const COUNTERS: [&str; 4] = ["i", "j", "k", "l"];
-const ARRAYS: [&str; 3] = ["A", "B", "C"];
-
-/// Counters stay below 60 and subscripts within 4 of `0..120`, so that every access is inside its array.
-const FRAME: &str = r#"
-#include <math.h>
-#include <stdint.h>
-#include <stdio.h>
-#include <string.h>
-enum { LD = 131, CELLS = LD * LD, PAD = 5 * LD + 5 };
-static const int sizes[][3] = {{0, 5, 3}, {1, 1, 1}, {9, 8, 7}, {24, 25, 3}, {17, 49, 33}, {50, 16, 23}, {5, 0, 9}, {33, 31, 18}};
-#define MIN(a, b) ((a) < (b) ? (a) : (b))
-#define MAX(a, b) ((a) > (b) ? (a) : (b))
-#define RUN(kernel, T) do { \
-    static T memory[4 * CELLS]; \
-    uint64_t digest = 0, state = 1; \
-    for (int round = 0; round < 10; round++) { \
-      for (int c = 0; c < 4 * CELLS; c++) \
-        memory[c] = (T)((state = state * 6364136223846793005u + 1) >> 56) / (T)((T)0.5 ? 193 : 1); \
-      T *a = memory + PAD, *b = round == 8 ? a + 1 : a + CELLS, *c = round == 9 ? a : a + 2 * CELLS; \
-      const int *size = sizes[round < 8 ? round : round - 6]; \
-      T result = kernel(size[0], size[1], size[2], LD, (void *)a, (void *)b, (void *)c, a + 3 * CELLS); \
-      memory[0] = result; \
-      for (int c = 0; c < 4 * CELLS; c++) { \
-        uint64_t bits = 0; \
-        if (memory[c] == memory[c]) memcpy(&bits, &memory[c], sizeof(T)); \
-        digest = (digest ^ bits ^ digest >> 29) * 0x100000001b3u; \
-      } \
-    } \
-    printf(#kernel " %016llx\n", (unsigned long long)digest); \
-  } while (0)
-"#;
+pub const ARRAYS: [&str; 3] = ["A", "B", "C"];
 
 pub fn program(seed: u64) -> String {
     let mut rng = Rng::with_seed(seed);
-    let (mut text, mut calls) = (FRAME.to_owned(), String::new());
+    let (mut text, mut calls) = (include_str!("frame.h").to_owned(), String::new());
     for index in 0..KERNELS {
-        let ty = *rng.choice(&["double", "double", "float", "unsigned", "uint8_t", "uint64_t"]).unwrap();
+        let ty = *rng
+            .choice(&["double", "double", "float", "float", "unsigned", "uint8_t", "uint16_t", "uint64_t"])
+            .unwrap();
         let style = rng.usize(..3);
         let mut kernel = Kernel {
             rng: rng.fork(),
@@ -51,32 +23,43 @@ pub fn program(seed: u64) -> String {
             depth: 0,
             scalars: 1,
             statements: 0,
+            below_n: Vec::new(),
         };
         let params = ARRAYS.map(|name| {
             [format!("T *{name}"), format!("T {name}[][ld]"), format!("T {name}[][LD]")][style].clone()
         });
-        let body = if rng.u8(..3) == 0 { kernel.product() } else { kernel.for_loop(rng.usize(2..=3)) };
+        let mut body = match rng.u8(..12) {
+            0..=2 => kernel.product(),
+            3..=5 => kernel.sweeps(),
+            6 => kernel.convolution(),
+            _ => kernel.for_loop(rng.usize(2..=3)),
+        };
+        if rng.u8(..8) == 0 {
+            body.insert_str(0, "__builtin_assume(n < 60 && m >= 0);\n");
+        }
         text += &format!(
-            "#define T {ty}\n__attribute__((noinline)) T kernel{index}(int n, int m, int p, int ld, {}, T *x) {{\nT s0 = 1;\n{body}return s0;\n}}\n#undef T\n",
+            "#define T {ty}\n__attribute__((noinline)) T kernel{index}(int n, int m, int p, int ld, int step, {}, T *x, T *edge) {{\nT s0 = 1;\n{body}return s0;\n}}\n#undef T\n",
             params.join(", ")
         );
         calls += &format!("  RUN(kernel{index}, {ty});\n");
     }
-    format!("{text}int main(void) {{\n{calls}}}\n")
+    format!("{text}int main(void) {{\n  map_rooms();\n{calls}}}\n")
 }
 
-struct Kernel {
-    rng: Rng,
-    is_float: bool,
-    is_flat: bool,
+pub struct Kernel {
+    pub rng: Rng,
+    pub is_float: bool,
+    pub is_flat: bool,
     /// How many counters and scalars are in scope.
-    depth: usize,
+    pub depth: usize,
     scalars: usize,
     statements: usize,
+    /// The counters in scope that run from 0 to below `n`.
+    pub below_n: Vec<&'static str>,
 }
 
 impl Kernel {
-    fn pick<'a>(&mut self, options: &[&'a str]) -> &'a str {
+    pub fn pick<'a>(&mut self, options: &[&'a str]) -> &'a str {
         options[self.rng.usize(..options.len())]
     }
 
@@ -85,7 +68,7 @@ impl Kernel {
     }
 
     /// The head of a loop over the next counter.
-    fn head(&mut self) -> String {
+    pub fn head(&mut self) -> String {
         let (own, size) = (COUNTERS[self.depth], self.pick(&["n", "m", "p", "n"]));
         let outer = if self.depth > 0 { format!("(int){}", self.counter()) } else { "2".to_owned() };
         let (low, high) = match self.rng.u8(..12) {
@@ -98,10 +81,13 @@ impl Kernel {
             _ => ("0".to_owned(), size.to_owned()),
         };
         self.depth += 1;
+        self.below_n.extend((low == "0" && high == "n").then_some(own));
         match self.rng.u8(..12) {
             0 => format!("for (int {own} = {high} - 1; {own} >= {low}; {own}--)"),
             1 => format!("for (int {own} = {low}; {own} < {high}; {own} += 2)"),
             2 => format!("for (long {own} = {low}; {own} < {high}; {own}++)"),
+            4 => format!("for (short {own} = {low}; {own} < {high}; {own}++)"),
+            5 if low == "0" => format!("for (int {own} = 0; (size_t){own} < (size_t)({high}); {own}++)"),
             3 => format!("for (uint8_t {own} = {low}; {own} < {high}; {own}++)"),
             _ => format!("for (int {own} = {low}; {own} < {high}; {own}++)"),
         }
@@ -120,8 +106,12 @@ impl Kernel {
         }
     }
 
-    fn element(&mut self, array: &str, row: &str, column: &str) -> String {
+    pub fn element(&mut self, array: &str, row: &str, column: &str) -> String {
         let (row, column) = (self.subscript(row), self.subscript(column));
+        self.at(array, &row, &column)
+    }
+
+    pub fn at(&self, array: &str, row: &str, column: &str) -> String {
         if self.is_flat {
             format!("{array}[({row}) * ld + ({column})]")
         } else {
@@ -146,6 +136,11 @@ impl Kernel {
             (self.counter(), self.counter())
         };
         match self.rng.u8(..10) {
+            0 if self.rng.bool()
+                && let Some(&own) = self.rng.choice(&self.below_n) =>
+            {
+                format!("edge[{own}]")
+            }
             0 => format!("x[{}]", self.subscript(row)),
             1 | 2 => {
                 format!("s{}", self.scalars - 1 - self.rng.usize(..self.scalars).min(self.rng.usize(..2)))
@@ -173,7 +168,7 @@ impl Kernel {
         }
     }
 
-    fn condition(&mut self) -> String {
+    pub fn condition(&mut self) -> String {
         let (a, b) = (self.counter(), self.counter());
         match self.rng.u8(..6) {
             0 => format!("{a} {} {b}", self.pick(&["==", "!=", "<"])),
@@ -183,7 +178,7 @@ impl Kernel {
         }
     }
 
-    fn assignment(&mut self) -> String {
+    pub fn assignment(&mut self) -> String {
         self.statements += 1;
         let size = self.rng.usize(..3);
         let plain =
@@ -216,6 +211,28 @@ impl Kernel {
                 let (target, value) = (self.place(), self.expression(0));
                 format!("{target} = MAX({target}, {value});\n")
             }
+            7 => {
+                // It only resembles a reduction if the partial result is used.
+                let (value, target) = (self.expression(0), self.place());
+                let fold = if self.rng.bool() {
+                    format!("s0 += {value};")
+                } else {
+                    format!("s0 = MIN(s0, {value});")
+                };
+                if self.rng.u8(..3) == 0 {
+                    format!("{{ {fold} {target} = s0; }}\n")
+                } else {
+                    format!("{{ {plain} {fold} }}\n")
+                }
+            }
+            8 => {
+                let (value, target) = (self.place(), self.place());
+                format!(
+                    "if ({}) {{ T w = {value}; {target} = w / (2 + w * 1u * w % 7u); }}\n",
+                    self.condition()
+                )
+                .replace(" * 1u * w % 7u", if self.is_float { " * w" } else { " % 7u" })
+            }
             0 => format!("if ({}) {plain}", self.condition()),
             1 => format!("if ({}) {{ {plain} }} else {{ {} }}\n", self.condition(), self.assignment()),
             _ => plain,
@@ -244,37 +261,7 @@ impl Kernel {
             text += &format!("{} = s{scalars};\n", self.place());
         }
         (self.depth, self.scalars) = (self.depth - 1, scalars);
+        self.below_n.retain(|own| *own != COUNTERS[self.depth]);
         text + "}\n"
-    }
-
-    /// Something like a matrix product, which may read its own result.
-    fn product(&mut self) -> String {
-        let heads = (0..3).map(|_| self.head()).collect_vec();
-        let mut roles = ["i", "j", "k"];
-        let in_scalar = self.rng.bool();
-        self.rng.shuffle(&mut roles[..if in_scalar { 2 } else { 3 }]);
-        let [row, column, step] = roles;
-        let [a, b] = [(row, "A"), (column, "B")].map(|(own, array)| {
-            let array = self.pick(&[array, array, "C"]);
-            if self.rng.bool() { self.element(array, own, step) } else { self.element(array, step, own) }
-        });
-        let term = match self.rng.u8(..4) {
-            0 => format!("(T)(1u * ({a} - {b}) * ({a} - {b}))"),
-            1 => format!("MIN({a}, {b})"),
-            _ => format!("(T)(1u * x[{step}] * {a} * {b})"),
-        };
-        let guard = if self.rng.u8(..6) == 0 { format!("if ({}) ", self.condition()) } else { String::new() };
-        self.depth = 2;
-        let target =
-            if self.is_flat { format!("C[{row} * ld + {column}]") } else { format!("C[{row}][{column}]") };
-        if !in_scalar {
-            return format!("{}\n{guard}{target} -= {term};\n", heads.join("\n"));
-        }
-        let (start, finish) = (self.pick(&["0", &target]).to_owned(), self.pick(&["=", "=", "+="]));
-        let after = if self.rng.u8(..4) == 0 { self.assignment() } else { String::new() };
-        format!(
-            "{}\n{} {{\nT sum = {start};\n{}\n{guard}sum -= {term};\n{target} {finish} sum;\n{after}}}\n",
-            heads[0], heads[1], heads[2]
-        )
     }
 }

@@ -5,49 +5,118 @@
 #[path = "../common/mod.rs"]
 mod common;
 mod generate;
+mod shapes;
 
-use common::{TINY_CACHES, clang, explained, instruction_sets, output_of, rhomb, run, seeds};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use common::{TINY_CACHES, clang, instruction_sets, output_of, path, rhomb, run, seeds, text};
+use generate::KERNELS;
+
+const EXACT: [&str; 2] = ["-w", "-ffp-contract=off"];
+
+struct Harness {
+    folder: tempfile::TempDir,
+    support: String,
+}
+
+impl Harness {
+    fn new() -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let support = folder.path().join("support.o").to_str().unwrap().to_owned();
+        run(clang()
+            .args(["-O2", "-fPIC", "-c", "-o", &support])
+            .arg(path("crates/rhomb/tests/random_nests/support.c")));
+        Self { folder, support }
+    }
+
+    /// Builds `source` in a way that the seed picks. Returns the program and a description of that way.
+    fn build(&self, source: &Path, seed: u64) -> (PathBuf, String) {
+        let (sets, program) = (instruction_sets(), self.folder.path().join("program"));
+        let flags = [&["-O1", sets[seed as usize % sets.len()]], &EXACT[..]].concat();
+        let options = [
+            (true, "--rhomb-all"),
+            (!seed.is_multiple_of(4), TINY_CACHES),
+            (seed % 7 < 2, "--rhomb-parallel"),
+            (seed % 11 == 5, "--rhomb-tile-sizes=2,3"),
+        ];
+        let options = options.into_iter().filter_map(|(wanted, option)| wanted.then_some(option));
+        let mut compiler = rhomb();
+        // Every fifth program goes through LLVM's optimiser first, as IR from other front ends has.
+        if seed % 5 == 4 {
+            let ir = self.folder.path().join("program.ll");
+            run(clang()
+                .args(&flags)
+                .args(["-fno-unroll-loops", "-S", "-emit-llvm", "-o"])
+                .args([&ir, source]));
+            run(rhomb()
+                .arg("opt")
+                .args(options.map(|own| own.replace("rhomb-", "")))
+                .arg("-o")
+                .args([&ir, &ir]));
+            compiler = clang();
+            compiler.arg(ir).arg("-lgomp");
+        } else {
+            compiler.arg("cc").args(options).arg(source);
+        }
+        let built = compiler.args(&flags).args([&self.support, "-lm", "-o"]).arg(&program).output().unwrap();
+        assert!(built.status.success() && built.stderr.is_empty(), "{compiler:?}:\n{}", text(&built.stderr));
+        (program, format!("{compiler:?}"))
+    }
+
+    /// How many kernels were transformed, or where the program built from `ours` departs from `plain`.
+    fn compare(&self, ours: &Path, plain: &Path, seed: u64) -> Result<usize, String> {
+        let expected = output_of(clang(), plain, &[&["-O0", &self.support], &EXACT[..]].concat(), &[]);
+        let (program, way) = self.build(ours, seed);
+        let output = Command::new(&program)
+            .env("OMP_NUM_THREADS", "3")
+            .env("OMP_WAIT_POLICY", "passive")
+            .output()
+            .unwrap();
+        let (actual, symbols) = (text(&output.stdout), text(&std::fs::read(program).unwrap()));
+        if actual != expected {
+            return Err(format!(
+                "{way}: {}, {:?}",
+                output.status,
+                actual.lines().zip(expected.lines()).find(|(a, b)| a != b)
+            ));
+        }
+        Ok((0..KERNELS).filter(|index| symbols.contains(&format!("kernel{index}.rhomb."))).count())
+    }
+}
 
 #[test]
 fn random_nests_compute_what_unoptimised_code_does() {
-    let (mut total, mut transformed, mut wrong) = (0, 0, Vec::new());
+    let (harness, mut total, mut transformed, mut wrong) = (Harness::new(), 0, 0, Vec::new());
     for seed in seeds("0..24") {
-        let source = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("nests{seed}.c"));
+        let source = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("nests{seed}.c"));
         std::fs::write(&source, generate::program(seed)).unwrap();
-        let sets = instruction_sets();
-        let flags = ["-O1", "-w", "-ffp-contract=off", sets[seed as usize % sets.len()]];
-        let expected = output_of(clang(), &source, &["-O0", "-w", "-ffp-contract=off"], &[]);
-        let mut compiler = rhomb();
-        compiler
-            .args(["cc", "--rhomb-all"])
-            .args((seed % 4 != 0).then_some(TINY_CACHES))
-            .args((seed % 7 < 2).then_some("--rhomb-parallel"));
-        // Every fifth program goes through LLVM's optimiser first, as IR from other front ends has.
-        let actual = if seed % 5 == 4 {
-            let ir = source.with_extension("ll");
-            run(clang()
-                .args(flags)
-                .args(["-fno-unroll-loops", "-S", "-emit-llvm", "-o"])
-                .args([&ir, &source]));
-            run(rhomb().args(["opt", "--all", &TINY_CACHES.replace("rhomb-", ""), "-o"]).args([&ir, &ir]));
-            let actual = output_of(clang(), &ir, &flags, &[]);
-            std::fs::remove_file(ir).unwrap();
-            actual
-        } else {
-            output_of(compiler, &source, &flags, &[])
-        };
-        let kernels = explained(&source, &["--all"], &flags)
-            .into_iter()
-            .filter(|nest| nest["function"].as_str().unwrap().starts_with("kernel"));
-        kernels.for_each(|nest| {
-            (total, transformed) = (total + 1, transformed + usize::from(nest["transformed"] == true))
-        });
-        match actual.lines().zip(expected.lines()).find(|(a, b)| a != b) {
-            None if actual == expected => std::fs::remove_file(source).unwrap(),
-            difference => wrong.push(format!("{} with {flags:?}: {difference:?}", source.display())),
+        match harness.compare(&source, &source, seed) {
+            Ok(count) => {
+                (total, transformed) = (total + KERNELS, transformed + count);
+                std::fs::remove_file(source).unwrap();
+            }
+            Err(difference) => wrong.push(format!("seed {seed}: {difference}")),
         }
     }
-    println!("{transformed} of {total} nests were transformed");
+    println!("{transformed} of {total} kernels were transformed");
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
-    assert!(4 * transformed > 3 * total, "only {transformed} of {total} nests were transformed");
+    assert!(4 * transformed > 3 * total, "only {transformed} of {total} kernels were transformed");
+}
+
+/// A false `restrict` makes Rhomb leave out checks that it needs, as a bug in its legality tests would.
+#[test]
+fn the_harness_catches_a_missing_check() {
+    let harness = Harness::new();
+    let [plain, ours] = ["plain.c", "ours.c"].map(|name| harness.folder.path().join(name));
+    let caught = (0..4).any(|seed| {
+        let program = generate::program(seed);
+        let lying = generate::ARRAYS.iter().fold(program.clone(), |text, name| {
+            text.replace(&format!("T *{name}"), &format!("T *restrict {name}"))
+                .replace(&format!("T {name}[]"), &format!("T {name}[restrict]"))
+        });
+        std::fs::write(&plain, program).and(std::fs::write(&ours, lying)).unwrap();
+        harness.compare(&ours, &plain, seed).is_err()
+    });
+    assert!(caught);
 }

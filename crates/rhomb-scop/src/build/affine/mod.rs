@@ -65,14 +65,17 @@ pub(super) struct Evaluator<'a> {
     pub requirements: Vec<(BlockId, Requirement)>,
     /// For edges to a join within one iteration, the instances that take them, in disjoint parts.
     pub edges: Map<(BlockId, BlockId), Region>,
+    /// Values that are taken for constants, and checked to be.
+    assumed: &'a [(Value, i64)],
     known: Map<Value, Option<Number>>,
     inductions: SecondaryMap<LoopId, Option<Induction>>,
     depth: usize,
 }
 
 impl<'a> Evaluator<'a> {
-    pub fn new(scope: Scope<'a>) -> Self {
+    pub fn new(scope: Scope<'a>, assumed: &'a [(Value, i64)]) -> Self {
         Self {
+            assumed,
             scope,
             table: Table::default(),
             requirements: Vec::new(),
@@ -207,6 +210,11 @@ impl<'a> Evaluator<'a> {
             return known.clone();
         }
         (ty == Type::PTR || ty.int_bits().is_some_and(|bits| bits <= 64)).then_some(())?;
+        if let Some(&(_, constant)) = self.assumed.iter().find(|own| own.0 == value) {
+            let actual = self.opaque(value)?;
+            self.require_range(&actual.cases, constant, constant, self.scope.nest.entry);
+            return Some(Number::new(Cases::of(constant), true));
+        }
         // A value that depends on itself finds this entry, and fails.
         self.known.insert(value, None);
         let derived = self.attempt(|this| match this.scope.inner(value) {

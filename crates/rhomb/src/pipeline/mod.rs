@@ -2,14 +2,17 @@
 //!
 //! All of it happens on a private copy. A function is replaced only if one of its nests gains.
 
+mod emit;
+mod fusion;
+
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use anyhow::{Context, Result, bail};
 use itertools::Itertools;
 use rhomb_analysis::{Canonicalizer, Loops};
-use rhomb_codegen::{Replacement, Unsupported};
-use rhomb_ir::{Function, FunctionId, Location, Module, Patch, Words, verify};
-use rhomb_optimize::{Kept, Plan, Technique};
+use rhomb_codegen::Unsupported;
+use rhomb_ir::{Function, FunctionId, Location, Module, Patch, Words};
+use rhomb_optimize::{Kept, Plan};
 use rhomb_schedule::Illegal;
 use rhomb_scop::{Declined, Detected, Nest, Scop};
 use rhomb_sets::Budget;
@@ -22,9 +25,6 @@ use crate::jscop;
 /// are about a second.
 const STEPS_PER_PLAN: u64 = 10_000_000;
 const STEPS_PER_MODULE: u64 = 30_000_000;
-
-/// LLVM takes about as long over one new instruction as Rhomb does over this many steps.
-const STEPS_PER_INSTRUCTION: usize = 500;
 
 /// Why a modelled nest keeps its code.
 #[derive(Debug, thiserror::Error)]
@@ -107,6 +107,15 @@ fn run(module: &Module, options: &Options, min_depth: usize) -> Result<Outcome> 
         })?;
     }
     Ok(pipeline.outcome)
+}
+
+/// A modelled nest.
+struct Site {
+    /// Its place among the function's reports.
+    index: usize,
+    nest: Nest,
+    /// What to try where the checks of its report's plan fail.
+    others: Vec<Fate>,
 }
 
 struct Pipeline<'a> {
@@ -200,7 +209,7 @@ impl Pipeline<'_> {
         scop: &Scop,
         budget: &Budget,
     ) -> Result<Result<Plan, Unchanged>> {
-        let Options { all, parallel, tile_sizes, export_jscop, import_jscop, max_nests, .. } = self.options;
+        let Options { all, export_jscop, import_jscop, max_nests, .. } = self.options;
         let name = &func.signature.name;
         if let Some(folder) = export_jscop {
             jscop::export(scop, name, &jscop::path(folder, name, index))?;
@@ -232,138 +241,64 @@ impl Pipeline<'_> {
         if depth == 1 && !all {
             return Ok(Err(Unchanged::Excluded("a single loop is left to LLVM's vectoriser")));
         }
-        let options = rhomb_optimize::Options { all: *all, parallel: *parallel, tile_sizes };
-        let plan =
-            budget.limited(STEPS_PER_PLAN, |budget| rhomb_optimize::optimize(scop, &target, options, budget));
-        debug_assert!(!matches!(plan, Err(Kept::Illegal(_))), "{plan:?}");
-        Ok(plan.map_err(Unchanged::from))
+        Ok(self.optimize(scop, &target, budget).map_err(Unchanged::from))
     }
 
-    /// Lets one plan stand for each run of nests that gain from being fused. Its first report takes that plan.
-    fn fuse(&self, func: &Function, reports: &mut [Report], nests: &mut [(usize, Nest)], budget: &Budget) {
-        let Options { all, parallel, tile_sizes, import_jscop, max_nests, .. } = self.options;
-        let (Ok(target), None, None, []) = (self.target(func), import_jscop, max_nests, &tile_sizes[..])
-        else {
-            return;
-        };
-        // Products and time steps reuse their data by themselves.
-        let is_streaming = |report: &Report| match &report.fate {
-            Fate::Modelled(_, Ok(plan)) => {
-                !plan.techniques.iter().any(|technique| technique.tiles_for_caches())
-            }
-            Fate::Modelled(scop, Err(reason)) => {
-                matches!(reason, Unchanged::Kept(Kept::NoGain)) && !scop.has_indirect_store()
-            }
-            _ => false,
-        };
-        let mut candidates = nests
-            .iter_mut()
-            .filter(|(index, _)| is_streaming(&reports[*index]) && reports[*index].depth > 1)
-            .collect_vec();
-        if candidates.len() < 2 {
-            return;
-        }
-        let mut follows =
-            rhomb_scop::follows(self.module, func, &candidates.iter().map(|(_, nest)| nest).collect_vec());
-        // A nest that is no candidate must not be swallowed on the way.
-        for (follows, (a, b)) in follows.iter_mut().zip(candidates.iter().tuple_windows()) {
-            *follows &=
-                reports[a.0 + 1..b.0].iter().all(|report| report.depth == 1 && !report.is_transformed());
-        }
-        let mut follows = follows.into_iter();
-        let runs = candidates.chunk_by_mut(|_, _| follows.next() == Some(true));
-        for run in runs.filter(|run| run.len() > 1) {
-            let members = run.iter().map(|(_, nest)| nest).collect_vec();
-            let Ok((nest, scop)) =
-                rhomb_scop::sequence(self.module, func, &members, &self.model_options(), budget)
-            else {
-                continue;
-            };
-            let options = rhomb_optimize::Options { all: *all, parallel: *parallel, tile_sizes };
-            let plan = budget
-                .limited(STEPS_PER_PLAN, |budget| rhomb_optimize::optimize(&scop, &target, options, budget));
-            debug_assert!(!matches!(plan, Err(Kept::Illegal(_))), "{plan:?}");
-            let is_fused = |plan: &Plan| {
-                plan.techniques.iter().any(|technique| matches!(technique, Technique::Fused { .. }))
-            };
-            let Some(plan) = plan.ok().filter(is_fused) else { continue };
-            let (first, last) = (run[0].0, run[run.len() - 1].0);
-            for report in &mut reports[first + 1..=last] {
-                if let Fate::Modelled(_, outcome) = &mut report.fate {
-                    *outcome = Err(Unchanged::Fused);
-                }
-            }
-            reports[first].last_line = reports[last].last_line;
-            (reports[first].fate, run[0].1) = (Fate::Modelled(Box::new(scop), Ok(Box::new(plan))), nest);
-        }
+    /// Plans a nest that has no schedule of the user's.
+    fn optimize(&self, scop: &Scop, target: &Target, budget: &Budget) -> Result<Plan, Kept> {
+        let Options { all, parallel, tile_sizes, .. } = self.options;
+        let options = rhomb_optimize::Options { all: *all, parallel: *parallel, tile_sizes };
+        let plan =
+            budget.limited(STEPS_PER_PLAN, |budget| rhomb_optimize::optimize(scop, target, options, budget));
+        debug_assert!(!matches!(plan, Err(Kept::Illegal(_))), "{plan:?}");
+        plan
+    }
+
+    /// The target, if plans may be made beyond one for each nest.
+    fn free_target(&self, func: &Function) -> Option<Target> {
+        let Options { tile_sizes, import_jscop, max_nests, .. } = self.options;
+        self.target(func)
+            .ok()
+            .filter(|_| import_jscop.is_none() && max_nests.is_none() && tile_sizes.is_empty())
     }
 
     fn function(&mut self, id: FunctionId, budget: &Budget) -> Result<()> {
-        let module = self.module;
         let Some(mut func) = self.canonical(id) else { return Ok(()) };
-        let (mut reports, mut nests) = (Vec::new(), Vec::new());
-        for Detected { location, last_line, outer_loops, depth, model } in self.detect(&mut func, budget) {
-            let fate = match model {
+        let (mut reports, mut sites) = (Vec::new(), Vec::new());
+        for Detected { location, last_line, outer_loops, depth, model, versions } in
+            self.detect(&mut func, budget)
+        {
+            let index = reports.len();
+            let mut fates = Vec::new();
+            for ((nest, scop), target) in versions.into_iter().cartesian_product(self.free_target(&func)) {
+                let plan = self.optimize(&scop, &target, budget).ok();
+                fates.extend(
+                    plan.map(|plan| (Some(nest), Fate::Modelled(Box::new(scop), Ok(Box::new(plan))))),
+                );
+            }
+            fates.push(match model {
                 Err(declined) => {
                     let place =
-                        declined.culprit().and_then(|inst| module.location(func[inst].origin("dbg")?));
-                    Fate::Declined(declined, place)
+                        declined.culprit().and_then(|inst| self.module.location(func[inst].origin("dbg")?));
+                    (None, Fate::Declined(declined, place))
                 }
                 Ok((nest, scop)) => {
-                    let plan = self.plan(&func, reports.len(), depth, &scop, budget)?;
+                    let plan = self.plan(&func, index, depth, &scop, budget)?;
                     self.transformed += usize::from(plan.is_ok());
-                    nests.push((reports.len(), nest));
-                    Fate::Modelled(Box::new(scop), plan.map(Box::new))
+                    (Some(nest), Fate::Modelled(Box::new(scop), plan.map(Box::new)))
                 }
-            };
+            });
+            let (nest, fate) = fates.remove(0);
+            sites.extend(nest.map(|nest| Site {
+                index,
+                nest,
+                others: fates.into_iter().map(|(_, fate)| fate).collect(),
+            }));
             reports.push(Report { function: id, location, last_line, outer_loops, depth, fate });
         }
-        self.fuse(&func, &mut reports, &mut nests, budget);
-        let mut kernels = Vec::new();
-        for (index, nest) in nests.into_iter().rev() {
-            let Fate::Modelled(scop, outcome) = &mut reports[index].fate else { continue };
-            if outcome.is_ok() && budget.remaining() == 0 {
-                *outcome = Err(Kept::OverBudget.into());
-            }
-            let Ok(plan) = outcome else { continue };
-            let title = format!("rhomb: nest {index} of {}", module.source_name(id));
-            let report = self.options.report.then_some(&*title);
-            match rhomb_codegen::replace_nest(
-                module,
-                &mut func,
-                Replacement { nest: &nest, scop, plan, name: &kernel_name(module, id, index), report },
-            ) {
-                Ok(functions) => {
-                    // The work is done either way, but an empty budget spares the rest of the module.
-                    _ = budget.spend(
-                        STEPS_PER_INSTRUCTION
-                            * functions.iter().map(|function| function.all_insts().count()).sum::<usize>(),
-                    );
-                    kernels.extend(functions);
-                }
-                Err(unsupported) => *outcome = Err(unsupported.into()),
-            }
-        }
-        if !kernels.is_empty() {
-            rhomb_codegen::finish(module, &mut func);
-            for func in kernels.iter().chain([&func]) {
-                assert_eq!(verify(func), Ok(()), "in\n{}", module.show_function(func));
-            }
-            self.outcome.patch.replace(id, func);
-            kernels.into_iter().rev().for_each(|kernel| self.outcome.patch.add(kernel));
-        }
+        self.fuse(&func, &mut reports, &mut sites, budget);
+        self.emit(id, func, &mut reports, sites, budget);
         self.outcome.reports.extend(reports);
         Ok(())
     }
-}
-
-/// `NAME.rhomb.N`, numbered within its function. A module that went through Rhomb before has such names already.
-fn kernel_name(module: &Module, id: FunctionId, index: usize) -> String {
-    let own = &module.entry(id).signature.name;
-    let needs_quotes = own.starts_with(|c: char| c == '"' || c.is_ascii_digit());
-    let name = |round: usize| {
-        let name = format!("{}{}.{index}", own.trim_matches('"'), ".rhomb".repeat(round));
-        if needs_quotes { format!("\"{name}\"") } else { name }
-    };
-    (1..).map(name).find(|name| !module.has_symbol(name)).expect("a module has finitely many names")
 }
