@@ -16,6 +16,7 @@ use rhomb_sets::Constraint;
 
 use crate::Unsupported;
 use crate::arithmetic::Arithmetic;
+use crate::lines::Lines;
 use crate::scratch::{Heap, Placement, memory_type};
 use crate::threads::{Team, trampoline};
 
@@ -42,6 +43,7 @@ pub(crate) struct Kernel<'a> {
     pub negative_roots: Map<Type, (Value, Text, Type)>,
     /// Whether some lanes load or store their elements one by one.
     pub has_scalar_lanes: bool,
+    pub lines: Lines,
 }
 
 /// What a kernel and its caller agree on.
@@ -87,7 +89,7 @@ impl<'a> Interface<'a> {
     }
 
     /// The kernel named `name`, and the functions that it needs.
-    pub fn build(&self, name: &str) -> Result<Vec<Function>, Unsupported> {
+    pub fn build(&self, name: &str) -> Result<Vec<(Function, Lines)>, Unsupported> {
         let n_args = (self.n_params + self.inputs.len() + self.results.len()) as u32;
         let (worker, entry) = (crate::suffixed(name, ".worker"), crate::suffixed(name, ".start"));
         let mut functions = vec![self.function(name, Type::BOOL, &[], |kernel, heap| {
@@ -126,7 +128,10 @@ impl<'a> Interface<'a> {
                     kernel.node(&self.plan.ast);
                     Ok(None)
                 })?;
-            functions.extend([trampoline(self.module.types(), &entry, &worker.signature), worker]);
+            functions.extend([
+                (trampoline(self.module.types(), &entry, &worker.0.signature), Lines::new()),
+                worker,
+            ]);
         }
         Ok(functions)
     }
@@ -138,7 +143,7 @@ impl<'a> Interface<'a> {
         ret: Type,
         more: &[Type],
         body: impl FnOnce(&mut Kernel, &Heap) -> Result<Option<Value>, Unsupported>,
-    ) -> Result<Function, Unsupported> {
+    ) -> Result<(Function, Lines), Unsupported> {
         let Self { module, plan, .. } = *self;
         let own = self.inputs.iter().map(|input| input.1).chain(self.results.iter().map(|_| Type::PTR));
         let types = std::iter::repeat_n(Type::I64, self.n_params).chain(own).chain(more.iter().copied());
@@ -176,19 +181,20 @@ impl<'a> Interface<'a> {
             full: Vec::new(),
             negative_roots: Map::default(),
             has_scalar_lanes: false,
+            lines: Lines::new(),
         };
         let heap = kernel.place_arrays();
         let result = body(&mut kernel, &heap)?;
         kernel.raise_domain_errors();
         kernel.a.ret(result);
-        let has_scalar_lanes = kernel.has_scalar_lanes;
-        kernel.a.finish()?;
+        let Kernel { a, has_scalar_lanes, lines, .. } = kernel;
+        a.finish()?;
         // This keeps LLVM's vectorisers from packing those lanes into gathers, which are several times slower.
         if has_scalar_lanes {
             func.signature.suffix = format!("noimplicitfloat {}", func.signature.suffix).into();
         }
         crate::finish(module, &mut func);
-        Ok(func)
+        Ok((func, lines))
     }
 
     /// Copies each result from its pointer, the last of `n_args` arguments, to its temporary, or back.

@@ -9,6 +9,7 @@ mod branches;
 mod checks;
 mod divergence;
 mod kernel;
+mod lines;
 mod loops;
 mod mask;
 mod memory;
@@ -22,7 +23,7 @@ mod transpose;
 
 use itertools::Itertools;
 use rhomb_analysis::{CallKind, classify_call, demote, promote, remove_dead_code, split_block};
-use rhomb_ir::{Attachment, BlockId, Builder, CastOp, Function, Module, Scalar, Type, Value};
+use rhomb_ir::{Attachment, BlockId, Builder, CastOp, Function, MetaId, Module, Patch, Scalar, Type, Value};
 use rhomb_optimize::Plan;
 use rhomb_scop::{ArrayId, Nest, Scop};
 
@@ -57,6 +58,7 @@ pub struct Replacement<'a> {
 /// The nests of one function must be replaced from last to first, and then [`finish`] must run.
 pub fn replace_nest(
     module: &Module,
+    patch: &mut Patch,
     func: &mut Function,
     replacement: Replacement,
 ) -> Result<(Vec<Function>, Nest), Unsupported> {
@@ -80,7 +82,8 @@ pub fn replace_nest(
         plan,
         failed,
     );
-    let mut site = CallSite { module, caller: func, nest, scop, a, known, failed, functions: Vec::new() };
+    let mut site =
+        CallSite { module, patch, caller: func, nest, scop, a, known, failed, functions: Vec::new() };
     site.check_overlap(&suffixed(name, ".check"))?;
     if scop.assumptions.has_row_pointers() {
         require_libc(module, func, &["malloc", "free", "qsort"])?;
@@ -114,6 +117,7 @@ pub fn replace_nest(
 
 /// The code before a nest, once its checks have passed.
 struct CallSite<'a> {
+    patch: &'a mut Patch,
     module: &'a Module,
     caller: &'a Function,
     nest: &'a Nest,
@@ -125,10 +129,16 @@ struct CallSite<'a> {
 }
 
 impl CallSite<'_> {
+    fn location(&self) -> Option<MetaId> {
+        self.nest.blocks[1..]
+            .iter()
+            .find_map(|&block| self.caller[self.caller.terminator(block)].attachment("dbg"))
+    }
+
     /// Calls a new function, and leaves for the original nest if it returns false.
     fn require_call(&mut self, name: &str, args: &[Value]) {
         let done = self.a.call(Type::BOOL, name, args);
-        let location = self.caller[self.caller.terminator(self.nest.blocks[1])].attachment("dbg");
+        let location = self.location();
         self.a.func[done.inst().expect("a call is an instruction")]
             .attachments
             .extend(location.map(|node| Attachment::Node("dbg".into(), node)));
@@ -153,7 +163,14 @@ impl CallSite<'_> {
         starts: &[Value],
     ) -> Result<Vec<Value>, Unsupported> {
         let interface = Interface::new(self.module, self.caller, self.scop, plan, results);
-        self.functions.extend(interface.build(name)?);
+        let first_line = self.location().and_then(|node| self.module.location(node)).map(|place| place.line);
+        for (mut function, lines) in interface.build(name)? {
+            // A call to a function with a subprogram must have a place itself.
+            if let Some(line) = first_line {
+                lines::describe(self.module, self.patch, self.caller, &mut function, &lines, line);
+            }
+            self.functions.push(function);
+        }
         let slots = results.iter().map(|&(_, ty)| self.a.alloca(ty, 8)).collect_vec();
         starts.iter().zip(&slots).for_each(|(&start, &slot)| self.a.store(start, slot, 8));
         let inputs = interface.inputs.iter().map(|&(id, _)| self.known.invariants[id]).collect_vec();

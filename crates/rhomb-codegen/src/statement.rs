@@ -5,10 +5,13 @@
 //! vector's lanes. So in a product each row's operand is loaded once and broadcast, and each column's is loaded
 //! once for all rows. The copies are independent, so they run one after another, which keeps few values live.
 
+use cranelift_entity::EntityRef;
 use itertools::Itertools;
 use rhomb_analysis::Errno;
 use rhomb_analysis::uniformity::Stride;
-use rhomb_ir::{BinaryOp, CastOp, ConstantKind, Flags, FloatPredicate, Inst, Map, Op, Text, Type, Value};
+use rhomb_ir::{
+    BinaryOp, CastOp, ConstantKind, Flags, FloatPredicate, Inst, InstId, Map, Op, Text, Type, Value,
+};
 use rhomb_optimize::{Layout, PlanStatement};
 use rhomb_schedule::{Call, vars};
 use rhomb_scop::{Access, Lanes, NodeId, NodeKind, Operation, Polynomial};
@@ -123,7 +126,13 @@ impl Emitter<'_, '_> {
     /// Emits the nodes for one copy after another.
     pub fn in_each_copy(&mut self, ids: &[NodeId]) {
         for copy in self.copies.clone() {
-            ids.iter().for_each(|&id| self.compute(id, &copy));
+            for &id in ids {
+                let first = self.k.a.func.insts.len();
+                self.compute(id, &copy);
+                for inst in (first..self.k.a.func.insts.len()).map(InstId::new) {
+                    self.k.lines[inst] = self.statement.body.nodes[id].line;
+                }
+            }
         }
     }
 

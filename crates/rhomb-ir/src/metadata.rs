@@ -83,13 +83,17 @@ impl Module {
     /// A function's name in its source if there is debug information, and otherwise its symbol.
     pub fn source_name(&self, id: FunctionId) -> &str {
         let signature = &self.entry(id).signature;
-        let subprogram = signature
+        self.subprogram(signature).and_then(|node| self.node_field(node, "name")).unwrap_or(&signature.name)
+    }
+
+    /// The `!DISubprogram` of a function.
+    pub fn subprogram(&self, signature: &crate::Signature) -> Option<MetaId> {
+        signature
             .suffix
             .split_ascii_whitespace()
             .skip_while(|&word| word != "!dbg")
             .nth(1)
-            .and_then(MetaId::parse);
-        subprogram.and_then(|node| self.node_field(node, "name")).unwrap_or(&signature.name)
+            .and_then(MetaId::parse)
     }
 
     /// The name of a source variable that holds `value`, by the debug records of `func`.

@@ -16,6 +16,7 @@ use crate::{
 pub struct Patch {
     replaced: BTreeMap<FunctionId, Function>,
     added: Vec<Function>,
+    nodes: Vec<String>,
 }
 
 impl Patch {
@@ -28,6 +29,12 @@ impl Patch {
         if self.added.iter().all(|other| other.signature.name != function.signature.name) {
             self.added.push(function);
         }
+    }
+
+    /// Adds a metadata node, and returns a reference to it.
+    pub fn add_node(&mut self, module: &Module, text: String) -> String {
+        self.nodes.push(text);
+        format!("!{}", module.unused_node() + self.nodes.len() as u64 - 1)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -44,8 +51,12 @@ impl Module {
         out
     }
 
+    fn unused_node(&self) -> u64 {
+        self.metadata.keys().map(|id| u64::from(id.0) + 1).max().unwrap_or(0)
+    }
+
     fn write_to(&self, patch: &Patch, out: &mut String) -> fmt::Result {
-        let first_node = self.metadata.keys().map(|id| u64::from(id.0) + 1).max().unwrap_or(0);
+        let first_node = self.unused_node() + patch.nodes.len() as u64;
         let mut next_node = first_node;
         let mut copied = 0;
         for (&id, function) in &patch.replaced {
@@ -62,6 +73,9 @@ impl Module {
         }
         for declaration in self.missing_declarations(patch).values() {
             write!(out, "\ndeclare {declaration}")?;
+        }
+        for (text, node) in patch.nodes.iter().zip(self.unused_node()..) {
+            write!(out, "\n!{node} = {text}")?;
         }
         for node in first_node..next_node {
             write!(

@@ -81,11 +81,13 @@ pub struct Node<P = Access> {
     pub args: Vec<NodeId>,
     /// An `i1`. Where it is false the node has no effect, and its result means nothing.
     pub guard: Option<NodeId>,
+    /// Its line in the source; 0 if it has none.
+    pub line: u32,
 }
 
 impl<P> Node<P> {
     pub fn new(kind: NodeKind<P>, ty: Type, args: impl IntoIterator<Item = NodeId>) -> Self {
-        Self { kind, ty, args: args.into_iter().collect(), guard: None }
+        Self { kind, ty, args: args.into_iter().collect(), guard: None, line: 0 }
     }
 
     /// The operands and the guard.
@@ -171,6 +173,7 @@ impl<P: Clone> Body<P> {
             let args = node.args.iter().map(|&arg| numbers[arg]).collect();
             nodes.push(Node {
                 kind: node.kind.clone(),
+                line: node.line,
                 ty: node.ty,
                 args,
                 guard: node.guard.map(|guard| numbers[guard]),

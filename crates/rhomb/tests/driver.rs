@@ -144,6 +144,25 @@ fn the_newest_clang_on_the_path_is_found() {
 }
 
 #[test]
+fn a_debugger_stops_in_a_transformed_nest() {
+    let folder = project();
+    run(&mut cc(&folder, "-O2 -g -gdwarf-4 kernel.c main.c"));
+    let session = run(Command::new("gdb").current_dir(&folder).args([
+        "-batch",
+        "-ex",
+        "break kernel.c:5",
+        "-ex",
+        "run",
+        "-ex",
+        "backtrace",
+        "a.out",
+    ]));
+    let frames = session.lines().filter(|line| line.starts_with('#')).collect::<Vec<_>>();
+    assert!(frames[0].contains("product.rhomb") && frames[0].ends_with("kernel.c:5"), "{session}");
+    assert!(frames[1].contains("kernel.c") && frames[2].ends_with("main.c:6"), "{session}");
+}
+
+#[test]
 fn compare_reports_equal_output() {
     let report = run(rhomb().arg("compare").arg(path("bench/dense/gemm.c")).args(["--", "-DSMALL"]));
     assert!(

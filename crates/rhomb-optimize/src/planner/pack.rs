@@ -31,6 +31,22 @@ impl Planner<'_> {
         Ok(found)
     }
 
+    /// Room for a block of an iterator's values and `padding` more. A small problem then touches few pages.
+    fn fitted(&self, id: StmtId, iterator: usize, block: i64, padding: i64) -> Planned<Dimension> {
+        let (domain, first) = (&self.model[id.0].domain, Aff::from(vars::iterator(iterator)));
+        let rounded = |extent: Extent| {
+            let round = |end: Aff| end.floor_div(PADDING) * PADDING + (PADDING - 1 + padding);
+            Extent {
+                upper: extent.upper.into_iter().map(|ends| ends.into_iter().map(round).collect()).collect(),
+                ..extent
+            }
+        };
+        let extent = Extent::of([(domain, &first)], self.budget)?;
+        Ok(extent.map_or(Dimension::Fixed(block + padding), |own| {
+            Dimension::AtMost(block + padding, rounded(own))
+        }))
+    }
+
     /// Makes a buffer and a statement that fills it for each operand of `side`, and lets `body` load from
     /// there. The levels are those of the side's block and of its lanes in the tile.
     pub(super) fn pack(
@@ -58,22 +74,19 @@ impl Planner<'_> {
             // Rows are only broadcast from, so they may keep the layout that they have. Otherwise each
             // tile's lanes are neighbours, and follow each other in the order of the reduction.
             let keeps_rows = side.width == 1 && is_contiguous(depth.iterator);
-            let (pitch, reads_across) = (depth.block + PADDING, is_contiguous(side.iterator) && !keeps_rows);
-            let subscript = |lanes_level: usize| match Aff::from(vars::counter(lanes_level)) {
-                _ if keeps_rows => (&own - &origin) * pitch + &step,
-                first => (&first - &origin) * (depth.block + 1) + &step * side.lanes + (&own - first),
+            let reads_across = is_contiguous(side.iterator) && !keeps_rows;
+            let subscripts = |lanes_level: usize| match Aff::from(vars::counter(lanes_level)) {
+                _ if keeps_rows => vec![&own - &origin, step.clone()],
+                first => vec![&first - &origin, &step * side.lanes + (&own - first)],
             };
-            let array = self.add_buffer(
-                ty,
-                Layout::Buffer {
-                    ty,
-                    dimensions: vec![Dimension::Fixed(side.block * pitch)],
-                    padded: true,
-                    private: false,
-                },
-            );
+            let padding = if keeps_rows { PADDING.max(self.width([id])) } else { 1 };
+            let dimensions = vec![
+                self.fitted(id, side.iterator, side.block, side.lanes)?,
+                self.fitted(id, depth.iterator, depth.block, padding)?,
+            ];
+            let array = self.add_buffer(ty, Layout::Buffer { ty, dimensions, padded: true, private: false });
             let access =
-                |lanes_level| Access { array, subscripts: vec![subscript(lanes_level)], extent: 1, align: 1 };
+                |lanes_level| Access { array, subscripts: subscripts(lanes_level), extent: 1, align: 1 };
             body.nodes[operand] = Node::new(NodeKind::Load(access(tile_level)), ty, []);
             fill.push(Node::new(
                 NodeKind::Store(access(group.level() + usize::from(reads_across))),

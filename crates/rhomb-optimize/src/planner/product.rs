@@ -27,7 +27,11 @@ use crate::profit::Gain;
 use crate::traits::{self, Motion, Product};
 
 /// Below this many updates, packing and checking cost more than the tile saves.
-const MIN_VOLUME: i64 = 6000;
+const MIN_VOLUME: i64 = 20_000;
+/// The same where LLVM vectorises the source. Even a first call, which touches fresh pages, must not lose.
+const MIN_VECTORIZED_VOLUME: i64 = 1_000_000;
+/// A shorter reduction does not repay loading and storing the accumulators.
+const MIN_DEPTH: i64 = 8;
 /// The fewest rows and columns for which the tile beats plain loops, though most of it is idle.
 const MIN_SIDE: i64 = 4;
 
@@ -95,7 +99,7 @@ impl Planner<'_> {
             let (around, inside): (Vec<_>, Vec<_>) =
                 outer.into_iter().partition(|depth| !packs_whole || moves(depth));
             let plan = |this: &mut Self, inner: &Group| {
-                this.record_tile(id, &sides, packs_whole || product.reduction.len() == 1);
+                this.record_tile(id, &sides, &product.reduction, packs_whole);
                 match product.reduction[..] {
                     [reduction] => this.tile(inner, id, reduction, sides),
                     _ => {
@@ -161,15 +165,25 @@ impl Planner<'_> {
         ]))
     }
 
-    fn record_tile(&mut self, stmt: StmtId, [rows, columns]: &[Side; 2], packed: bool) {
+    fn record_tile(
+        &mut self,
+        stmt: StmtId,
+        [rows, columns]: &[Side; 2],
+        reduction: &[usize],
+        packs_whole: bool,
+    ) {
+        let packed = packs_whole || reduction.len() == 1;
         let technique = Technique::RegisterTile {
             rows: rows.lanes,
             columns: columns.lanes,
             width: columns.width,
             packed,
         };
-        let lengths = vec![(rows.iterator, MIN_SIDE), (columns.iterator, MIN_SIDE)];
-        self.draft.gains.push(Gain { stmt, technique, lengths, volume: (0, MIN_VOLUME) });
+        let (scale, volume) =
+            if self.vectorized[stmt.0] { (4, MIN_VECTORIZED_VOLUME) } else { (1, MIN_VOLUME) };
+        let mut lengths = vec![(rows.iterator, scale * MIN_SIDE), (columns.iterator, MIN_SIDE)];
+        lengths.extend(reduction.iter().exactly_one().ok().map(|&depth| (depth, scale.min(2) * MIN_DEPTH)));
+        self.draft.gains.push(Gain { stmt, technique, lengths, volume: (0, volume) });
     }
 
     /// A reduction over several loops is not cut into blocks. If the columns' operands must be packed, one tile's

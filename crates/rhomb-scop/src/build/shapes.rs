@@ -148,7 +148,7 @@ pub(super) fn recover(
                 NodeKind::Final => NodeKind::Final,
                 NodeKind::Compute(operation, flags) => NodeKind::Compute(operation, flags),
             };
-            Node { kind, ty: node.ty, args: node.args.clone(), guard: node.guard }
+            Node { kind, ty: node.ty, args: node.args.clone(), guard: node.guard, line: node.line }
         };
         let body = Body { nodes: draft.body.nodes.iter().enumerate().map(node).collect() };
         let super::Source { module, func, loops, .. } = scope.source;

@@ -35,6 +35,7 @@ impl Pipeline<'_> {
                 );
                 match rhomb_codegen::replace_nest(
                     module,
+                    &mut self.outcome.patch,
                     &mut func,
                     Replacement { nest: &nest, scop, plan, name, report },
                 ) {

@@ -14,8 +14,9 @@ pub fn clang() -> Command {
     Command::new(std::env::var("RHOMB_CLANG").unwrap_or("clang-22".to_owned()))
 }
 
+/// The build under test, or the one that `RHOMB` names.
 pub fn rhomb() -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_rhomb"));
+    let mut command = Command::new(std::env::var("RHOMB").unwrap_or(env!("CARGO_BIN_EXE_rhomb").to_owned()));
     command.env("RHOMB_CLANG", clang().get_program());
     command
 }

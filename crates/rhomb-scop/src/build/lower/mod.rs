@@ -243,6 +243,11 @@ impl Lowering<'_, '_> {
         self.push(step, Node::new(NodeKind::Index(Aff::from(value).into()), ty, []))
     }
 
+    fn line(&self, id: InstId) -> u32 {
+        let super::Source { module, func, .. } = self.scope.source;
+        func[id].attachment("dbg").and_then(|node| module.node_field(node, "line")?.parse().ok()).unwrap_or(0)
+    }
+
     fn truth(&mut self, step: usize, holds: bool) -> NodeId {
         self.constant(step, Type::BOOL, holds.into())
     }
@@ -260,7 +265,11 @@ impl Lowering<'_, '_> {
             let guard = self.predicate(step, block)?;
             self.push(
                 step,
-                Node { guard, ..Node::new(NodeKind::Store(place), ty, [value].into_iter().chain(offset)) },
+                Node {
+                    guard,
+                    line: self.line(id),
+                    ..Node::new(NodeKind::Store(place), ty, [value].into_iter().chain(offset))
+                },
             );
         } else if (matches!(inst.op, Op::Load { .. }) && is_data(inst.ty))
             || matches!(classify_call(module, func, inst), CallKind::Math(..))
@@ -336,7 +345,7 @@ impl Lowering<'_, '_> {
         if is_local && (needs_guard || self.is_costly(home)) {
             node.guard = self.predicate(step, home)?;
         }
-        Ok(self.push(step, node))
+        Ok(self.push(step, Node { line: self.line(id), ..node }))
     }
 
     /// Whether `value` can be computed again in `step`, cheaply and from things that have not changed.
