@@ -5,7 +5,7 @@
 
 use cranelift_entity::PrimaryMap;
 use itertools::Itertools;
-use rhomb_ir::{Attachment, BinaryOp, BlockId, Builder, CastOp, IntPredicate, Op, Type, Value};
+use rhomb_ir::{BinaryOp, BlockId, Builder, CastOp, IntPredicate, Op, Type, Value};
 use rhomb_optimize::Plan;
 use rhomb_schedule::vars;
 use rhomb_scop::{Invariant, InvariantId, Operation, PARAM_LIMIT, Param, Scop, Stride};
@@ -38,13 +38,8 @@ pub(crate) fn emit<'a>(
     if let Some(test) = &plan.size_test {
         let is_large = checks.a.size_test(test);
         checks.a.demand(is_large);
-        let tested = checks.a.block;
-        checks.a.require(original);
-        // Only small problems feel the cost of getting to their loops, so those get the straight path and the registers.
-        let (branch, weights) =
-            (checks.a.func.terminator(tested), "!prof !{!\"branch_weights\", i32 1, i32 15}");
-        checks.a.func[branch].attachments.push(Attachment::Inline(weights.into()));
     }
+    checks.a.require(original);
     let params = (0..scop.params.len()).map(|index| checks.a.vars[&vars::param(index)]).collect();
     (checks.a, Known { invariants: checks.invariants, params })
 }

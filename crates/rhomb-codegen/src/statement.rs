@@ -125,8 +125,14 @@ impl Emitter<'_, '_> {
 
     /// Emits the nodes for one copy after another.
     pub fn in_each_copy(&mut self, ids: &[NodeId]) {
-        for copy in self.copies.clone() {
-            for &id in ids {
+        // A node that copies share runs if any of their guards holds, so it waits for all of those.
+        let is_shared = |id: NodeId| {
+            self.statement.body.nodes[id].guard.is_some()
+                && self.strides.iter().any(|strides| strides[id] == Stride::Uniform)
+        };
+        let runs = ids.chunk_by(|_, &next| !is_shared(next)).collect_vec();
+        for (run, copy) in runs.into_iter().cartesian_product(self.copies.clone()) {
+            for &id in run {
                 let first = self.k.a.func.insts.len();
                 self.compute(id, &copy);
                 for inst in (first..self.k.a.func.insts.len()).map(InstId::new) {

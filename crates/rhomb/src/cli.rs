@@ -80,6 +80,11 @@ pub enum Command {
         #[command(flatten)]
         options: Options,
     },
+    /// Print a script that completes Rhomb's commands in a shell
+    #[command(
+        after_help = "Example:\n  rhomb completions bash > ~/.local/share/bash-completion/completions/rhomb"
+    )]
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -142,10 +147,13 @@ pub struct Options {
     /// Stop after transforming this many nests of a file, to bisect a suspect build
     #[arg(long, value_name = "N")]
     pub max_nests: Option<usize>,
+    /// A build runs many compilers at once, so there each one stays quiet.
+    #[arg(skip)]
+    pub is_in_build: bool,
 }
 
 impl Options {
-    /// Reads options that are given without their command.
+    /// Reads the options that a build gives without their command.
     pub fn parse(args: impl IntoIterator<Item = String>) -> Result<Self, clap::Error> {
         #[derive(Parser)]
         #[command(no_binary_name = true, disable_help_flag = true, args_override_self = true)]
@@ -153,7 +161,7 @@ impl Options {
             #[command(flatten)]
             options: Options,
         }
-        Alone::try_parse_from(args).map(|alone| alone.options)
+        Alone::try_parse_from(args).map(|alone| Self { is_in_build: true, ..alone.options })
     }
 }
 

@@ -51,6 +51,7 @@ pub fn write(path: &Path, text: &str) -> Result<()> {
         if existing.as_ref().is_some_and(|existing| !existing.is_file()) {
             return std::fs::write(path, text);
         }
+        let _finishing = crate::cleanup::uninterrupted();
         let folder = target.parent().unwrap_or(Path::new(""));
         let mut file = tempfile::Builder::new().make_in(folder, |path| std::fs::File::create_new(path))?;
         existing.map_or(Ok(()), |existing| file.as_file().set_permissions(existing.permissions()))?;

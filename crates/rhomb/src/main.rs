@@ -1,6 +1,7 @@
 //! Rhomb's command line. This is the only crate that touches files, processes, the environment or the clock.
 
 mod cc;
+mod cleanup;
 mod cli;
 mod compare;
 mod explain;
@@ -9,13 +10,14 @@ mod jscop;
 mod pipeline;
 mod polly;
 mod print;
+mod progress;
 mod uniformity;
 
 use std::io::Write;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 use crate::cc::Language;
 use crate::cli::{Cli, Command};
@@ -24,9 +26,14 @@ fn main() -> ExitCode {
     // Everything after `cc` belongs to clang, even `--help` and `--`.
     let args: Vec<_> = std::env::args_os().collect();
     let result = match args.get(1).and_then(|command| command.to_str()) {
-        Some("cc") => cc::main(Language::C, &args[2..]),
-        Some("c++") => cc::main(Language::Cxx, &args[2..]),
-        _ => run(Cli::parse().command),
+        Some("cc") => cleanup::guarded(|| cc::main(Language::C, &args[2..])),
+        Some("c++") => cleanup::guarded(|| cc::main(Language::Cxx, &args[2..])),
+        // These hand the terminal and its signals to a program or a prompt.
+        Some("run" | "sets") => run(Cli::parse().command),
+        _ => {
+            let command = Cli::parse().command;
+            cleanup::guarded(|| run(command))
+        }
     };
     result.unwrap_or_else(|error| {
         let is_closed_pipe = error
@@ -48,6 +55,11 @@ fn run(command: Command) -> Result<ExitCode> {
             explain::main(&file, json, html.as_deref(), &options, &flags)?
         }
         Command::Print { analysis, input, options } => print::main(analysis, &input, &options)?,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "rhomb", &mut script);
+            String::from_utf8(script)?
+        }
         Command::Opt { input, output, options } => {
             let module = files::read_verified(&input)?;
             let text = module.write(&pipeline::optimize(&module, &options)?.patch);

@@ -19,7 +19,7 @@ use rhomb_sets::Budget;
 use rhomb_target::Target;
 
 use crate::cli::{Granularity, Options};
-use crate::jscop;
+use crate::{jscop, progress};
 
 /// The steps of set arithmetic that one nest's plan and one module may take. Ten million steps
 /// are about a second.
@@ -92,7 +92,9 @@ fn run(module: &Module, options: &Options, min_depth: usize) -> Result<Outcome> 
         options.only_function.is_empty()
             || options.only_function.iter().any(|part| module.entry(id).signature.name.contains(part))
     };
-    for id in module.definitions().filter(is_wanted) {
+    // Functions draw on one budget in the order of their names, so their order in the text changes nothing.
+    let ids = module.definitions().filter(is_wanted).sorted_by_key(|&id| &module.entry(id).signature.name);
+    for id in progress::over(ids.collect(), !options.is_in_build) {
         let attempt = catch_unwind(AssertUnwindSafe(|| pipeline.function(id, &budget)));
         attempt.unwrap_or_else(|fault| {
             if cfg!(debug_assertions) {
@@ -106,6 +108,7 @@ fn run(module: &Module, options: &Options, min_depth: usize) -> Result<Outcome> 
             Ok(())
         })?;
     }
+    pipeline.outcome.reports.sort_by_key(|report| report.function);
     Ok(pipeline.outcome)
 }
 

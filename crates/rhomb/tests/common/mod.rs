@@ -124,3 +124,15 @@ pub fn seeds(usual: &str) -> std::ops::Range<u64> {
     let (first, end) = seeds.split_once("..").expect("RHOMB_SEEDS is FIRST..END");
     first.parse().unwrap()..end.parse().unwrap()
 }
+
+/// Writes the front end's IR for `source` into `folder`.
+pub fn raw_ir(source: &Path, flags: &[&str], folder: &Path) -> PathBuf {
+    let ir = folder.join("raw.ll");
+    run(clang()
+        .args(["-O2", "-w", "-S", "-emit-llvm", "-Xclang", "-disable-llvm-passes"])
+        .args(flags)
+        .arg(source)
+        .arg("-o")
+        .arg(&ir));
+    ir
+}
