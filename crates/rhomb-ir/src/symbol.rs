@@ -3,7 +3,6 @@
 use std::borrow::Cow;
 
 use cranelift_entity::{EntityRef, entity_impl};
-use smallvec::SmallVec;
 
 use crate::inst::keywords;
 use crate::read::{self, ParseError};
@@ -64,7 +63,7 @@ pub struct FunctionSymbol<'a> {
     pub id: FunctionId,
     pub result: Passing,
     /// As written, so with references such as `#0`.
-    pub attributes: SmallVec<[&'a str; 2]>,
+    pub attributes: Vec<&'a str>,
     pub personality: Option<SymbolId>,
     pub subprogram: Option<MetaId>,
 }

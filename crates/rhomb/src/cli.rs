@@ -1,10 +1,12 @@
 //! The commands and their options.
 
 use std::ffi::OsString;
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use itertools::Itertools;
+use rhomb_native::Tier;
 use rhomb_sets::Set;
 use rhomb_target::Caches;
 
@@ -42,6 +44,36 @@ pub enum Command {
         output: Option<PathBuf>,
         #[command(flatten)]
         options: Options,
+    },
+    /// Compile LLVM IR to an x86-64 ELF object, with the native back end
+    #[command(after_help = "Example:\n  rhomb compile -O2 in.ll -o out.o")]
+    Compile {
+        /// A file of textual IR, or - for standard input
+        input: PathBuf,
+        /// Where to write the object [default: the input's name with .o, in this folder]
+        #[arg(short, required_if_eq("input", "-"))]
+        output: Option<PathBuf>,
+        /// 0 compiles fastest, and 2 makes the fastest code
+        #[arg(short = 'O', value_name = "LEVEL", default_value = "2", value_parser = parse_tier, overrides_with = "tier")]
+        tier: Tier,
+        /// The number of threads that compile [default: one for each core]
+        #[arg(short, long, value_name = "N")]
+        jobs: Option<NonZeroUsize>,
+    },
+    /// Optimise LLVM IR, compile it in memory and run it
+    #[command(after_help = "Example:\n  rhomb run examples/matmul.ll 500")]
+    Run {
+        /// Leave the loop nests as they are
+        #[arg(long)]
+        plain: bool,
+        /// The native back end's level: 0 compiles fastest, and 2 makes the fastest code
+        #[arg(short = 'O', value_name = "LEVEL", default_value = "2", value_parser = parse_tier, overrides_with = "tier")]
+        tier: Tier,
+        #[command(flatten)]
+        options: Options,
+        /// A file of textual IR with a main function, and then the program's arguments
+        #[arg(value_name = "FILE [ARGS]", required = true, trailing_var_arg = true)]
+        command: Vec<OsString>,
     },
     /// Build a program plain and optimised, run both, and report equal output and the speed-up
     #[command(after_help = "Example:\n  rhomb compare examples/matmul.c -- -O3 -march=native")]
@@ -112,6 +144,14 @@ pub enum Granularity {
     Store,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum Backend {
+    /// LLVM's, through clang
+    Llvm,
+    /// Rhomb's own, for x86-64
+    Native,
+}
+
 #[derive(Args, Clone, Debug, Default)]
 pub struct Options {
     /// Model and transform every nest, profitable or not
@@ -150,6 +190,12 @@ pub struct Options {
     /// A build runs many compilers at once, so there each one stays quiet.
     #[arg(skip)]
     pub is_in_build: bool,
+    /// What turns IR into machine code, where a command does that
+    #[arg(long, value_enum)]
+    pub backend: Option<Backend>,
+    /// The number of threads for the native back end
+    #[arg(short, long, value_name = "N")]
+    pub jobs: Option<NonZeroUsize>,
 }
 
 impl Options {
@@ -162,6 +208,14 @@ impl Options {
             options: Options,
         }
         Alone::try_parse_from(args).map(|alone| Self { is_in_build: true, ..alone.options })
+    }
+}
+
+fn parse_tier(level: &str) -> Result<Tier, &'static str> {
+    match level {
+        "0" => Ok(Tier::O0),
+        "1" | "2" | "3" => Ok(Tier::O2),
+        _ => Err("expected 0 or 2"),
     }
 }
 

@@ -42,20 +42,25 @@ pub fn functions<'a>(module: &'a Module, path: &'a Path) -> impl Iterator<Item =
     })
 }
 
-/// Replaces the file at `path` in one step, so that a failure leaves the old one whole.
-pub fn write(path: &Path, text: &str) -> Result<()> {
+/// Replaces the file at `path` in one step, so that a failure leaves the old one whole. `-` is standard
+/// output.
+pub fn write(path: &Path, contents: &(impl AsRef<[u8]> + ?Sized)) -> Result<()> {
+    let contents = contents.as_ref();
+    if path.as_os_str() == "-" {
+        return Ok(std::io::stdout().write_all(contents)?);
+    }
     let attempt = || {
         let target = std::fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
         let existing = std::fs::metadata(&target).ok();
         // A device or a pipe cannot be replaced, and has nothing to lose.
         if existing.as_ref().is_some_and(|existing| !existing.is_file()) {
-            return std::fs::write(path, text);
+            return std::fs::write(path, contents);
         }
         let _finishing = crate::cleanup::uninterrupted();
         let folder = target.parent().unwrap_or(Path::new(""));
         let mut file = tempfile::Builder::new().make_in(folder, |path| std::fs::File::create_new(path))?;
         existing.map_or(Ok(()), |existing| file.as_file().set_permissions(existing.permissions()))?;
-        file.write_all(text.as_bytes())?;
+        file.write_all(contents)?;
         file.persist(target).map(drop).map_err(|error| error.error)
     };
     attempt().with_context(|| format!("cannot write {}", path.display()))

@@ -7,6 +7,7 @@ mod compare;
 mod explain;
 mod files;
 mod jscop;
+mod native;
 mod pipeline;
 mod polly;
 mod print;
@@ -51,6 +52,15 @@ fn run(command: Command) -> Result<ExitCode> {
         Command::Cc { args } => return cc::main(Language::C, &args),
         Command::Cxx { args } => return cc::main(Language::Cxx, &args),
         Command::Compare { file, options, flags } => return compare::main(&file, &options, &flags),
+        Command::Compile { input, output, tier, jobs } => {
+            let output =
+                output.unwrap_or_else(|| input.with_extension("o").file_name().unwrap_or_default().into());
+            return native::compile(&input, &output, &native::options(tier, jobs))
+                .map(|()| ExitCode::SUCCESS);
+        }
+        Command::Run { plain, tier, options, command } => {
+            match native::run(&command, plain, tier, &options)? {}
+        }
         Command::Explain { file, json, html, options, flags } => {
             explain::main(&file, json, html.as_deref(), &options, &flags)?
         }

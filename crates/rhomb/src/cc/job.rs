@@ -33,6 +33,22 @@ const UNSPLITTABLE: [&str; 6] = [
     "-fmodule-output",
 ];
 
+/// Options whose work is done in LLVM's back end or assembler.
+const FOR_LLVM: [&str; 12] = [
+    "-fsanitize=",
+    "-fsanitize-coverage",
+    "-fprofile-instrument",
+    "-fembed-bitcode",
+    "-ffat-lto-objects",
+    "-femulated-tls",
+    "-fbasic-block-",
+    "-fxray-",
+    "-fno-use-init-array",
+    "-split-dwarf-output",
+    "-stack-usage-file",
+    "-exception-model=sjlj",
+];
+
 pub struct Job {
     words: Vec<String>,
 }
@@ -104,6 +120,44 @@ impl Job {
             && self.value_position("-x") == Some(self.words.len() - 2)
             && self.output().is_some()
             && !self.words.iter().any(|word| UNSPLITTABLE.iter().any(|option| word.starts_with(option)))
+    }
+
+    pub fn has(&self, option: &str) -> bool {
+        self.words.iter().any(|word| word == option)
+    }
+
+    /// Whether this turns a source file into an object or into assembly.
+    pub fn generates_code(&self) -> bool {
+        self.has("-cc1")
+            && (self.has("-emit-obj") || self.has("-S"))
+            && self.value_position("-x") == Some(self.words.len() - 2)
+            && self.output().is_some()
+    }
+
+    pub fn is_unoptimized(&self) -> bool {
+        self.words.iter().rfind(|word| word.starts_with("-O")).is_none_or(|level| level == "-O0")
+    }
+
+    /// An option for which the IR alone does not say what to generate.
+    pub fn needs_llvm(&self) -> Option<&str> {
+        let is_obstacle =
+            |word: &&String| *word == "-S" || FOR_LLVM.iter().any(|option| word.starts_with(option));
+        self.words.iter().find(is_obstacle).map(String::as_str)
+    }
+
+    /// Stops before the back end, and writes the IR to `ir`.
+    pub fn up_to_ir(&self, ir: &Path) -> Self {
+        let mut job = self.without(&[("-emit-obj", 0)]);
+        job.words.insert(2, "-emit-llvm".to_owned());
+        job.set("-o", &ir.to_string_lossy());
+        job
+    }
+
+    /// Runs only the back end, on that IR.
+    pub fn code_generation(&self, ir: &Path) -> Self {
+        let mut job = self.back_half(ir);
+        job.words.insert(2, "-disable-llvm-passes".to_owned());
+        job
     }
 
     fn without(&self, options: &[(&str, usize)]) -> Self {

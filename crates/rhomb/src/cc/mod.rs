@@ -7,6 +7,7 @@
 
 mod clang;
 mod job;
+mod native;
 
 use std::ffi::OsString;
 use std::io::Write;
@@ -19,8 +20,7 @@ use rhomb_ir::Module;
 
 pub use self::clang::{Clang, Language};
 use self::job::Job;
-use crate::cli::Options;
-use crate::pipeline::{self, Fate};
+use crate::cli::{Backend, Options};
 use crate::{files, polly};
 
 pub struct Built {
@@ -30,7 +30,13 @@ pub struct Built {
 }
 
 pub fn main(language: Language, args: &[OsString]) -> Result<ExitCode> {
-    let own = |arg: &OsString| Some(format!("--{}", arg.to_str()?.strip_prefix("--rhomb-")?));
+    let own = |arg: &OsString| {
+        let arg = arg.to_str()?;
+        let name = arg
+            .strip_prefix("--rhomb-")
+            .or(arg.strip_prefix("--").filter(|name| name.starts_with("backend=")))?;
+        Some(format!("--{name}"))
+    };
     let mut for_clang = args.iter().filter(|arg| own(arg).is_none()).cloned().collect_vec();
     let (from_polly, ignored) = polly::extract(&mut for_clang);
     if !ignored.is_empty() {
@@ -57,20 +63,27 @@ fn code(status: ExitStatus) -> u8 {
 /// Does what `clang ARGS` does, with Rhomb between the front end and the optimiser.
 pub fn compile(clang: &Clang, args: &[OsString], options: &Options) -> Result<Built> {
     let folder = tempfile::tempdir()?;
+    let is_native = |job: &Job| options.backend == Some(Backend::Native) && job.generates_code();
     let Some(listing) = clang.list_jobs(args, folder.path())?.filter(|listing| {
-        listing.jobs.iter().any(|job| job.is_optimizing_compile() || (options.parallel && job.is_link()))
+        listing
+            .jobs
+            .iter()
+            .any(|job| job.is_optimizing_compile() || is_native(job) || (options.parallel && job.is_link()))
     }) else {
         return Ok(Built { status: code(clang.run(args)?), transformed: 0 });
     };
     std::io::stderr().write_all(listing.messages.as_bytes())?;
     let (mut built, mut missing) = (Built { status: 0, transformed: 0 }, Vec::<&str>::new());
     for job in &listing.jobs {
+        let mut compile = |job: &Job| match job.is_optimizing_compile() {
+            true => compile_in_halves(job, &folder.path().join("raw.ll"), options, &mut built.transformed),
+            false => Ok(code(job.run()?)),
+        };
         let status = match job {
             // As in clang, a failure stops only the commands that needed its output.
             _ if missing.iter().any(|output| job.mentions(output)) => built.status,
-            _ if job.is_optimizing_compile() => {
-                compile_in_halves(job, &folder.path().join("raw.ll"), options, &mut built.transformed)?
-            }
+            _ if is_native(job) => native::build(job, folder.path(), options, compile)?,
+            _ if job.is_optimizing_compile() => compile(job)?,
             _ => {
                 let status = code(if options.parallel && job.is_link() {
                     job.with_openmp().run()?
@@ -108,15 +121,11 @@ fn compile_in_halves(job: &Job, ir: &Path, options: &Options, transformed: &mut 
     match files::read(ir) {
         Err(error) => eprintln!("rhomb: warning: {} is compiled without Rhomb: {error:#}", job.input()),
         Ok(module) => {
-            let outcome = pipeline::optimize(&module, options)?;
-            *transformed += outcome
-                .reports
-                .iter()
-                .filter(|report| matches!(report.fate, Fate::Modelled(_, Ok(_))))
-                .count();
-            if !outcome.patch.is_empty() {
+            let (text, n_nests) = crate::native::optimized(&module, options)?;
+            *transformed += n_nests;
+            if let Some(text) = text {
                 let patched = ir.with_file_name("patched.ll");
-                files::write(&patched, &module.write(&outcome.patch))?;
+                files::write(&patched, &text)?;
                 if job.back_half(&patched).attempt()? {
                     return Ok(0);
                 }

@@ -1,0 +1,184 @@
+//! What selection must know before it starts: the order of blocks, and how each value is used.
+//!
+//! The same walk checks the types of operands, and that definitions dominate their uses.
+
+use cranelift_entity::{EntityRef, SecondaryMap};
+use rhomb_ir::{BlockId, ConstantKind, Function, Inst, InstId, Lean, LeanBody, Op, Value, verify_types};
+
+use crate::Fault;
+use crate::flow::{Flow, LoopId};
+
+bitflags::bitflags! {
+    /// The kinds of use that a value has.
+    #[derive(Clone, Copy, Default)]
+    pub(super) struct Uses: u8 {
+        /// As the address of an access, or as the base of another address.
+        const ADDRESS = 1;
+        /// As the condition of a branch or select.
+        const CONDITION = 1 << 1;
+        const OTHER = 1 << 2;
+        const IN_OTHER_BLOCK = 1 << 3;
+        /// It has an effect, and so counts as used.
+        const EFFECT = 1 << 4;
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Facts {
+    pub block: BlockId,
+    pub n_uses: u32,
+    pub uses: Uses,
+    is_seen: bool,
+    /// The innermost loop in whose rounds the value may change.
+    varies_in: Option<LoopId>,
+}
+
+pub(super) struct Survey {
+    /// Loops are found only when optimising.
+    pub flow: Flow<BlockId>,
+    facts: Vec<Facts>,
+    has_calls: SecondaryMap<LoopId, bool>,
+    /// Blocks that are seldom run, as all their paths end in `unreachable` or an exception.
+    pub is_doomed: SecondaryMap<BlockId, bool>,
+}
+
+impl Survey {
+    pub fn new(body: &LeanBody, optimize: bool) -> Result<Self, Fault> {
+        let func = &body.func;
+        let flow = Flow::new(func.blocks.len(), func.entry(), |block| func.successors(block).iter().copied());
+        let unseen =
+            Facts { block: func.entry(), n_uses: 0, uses: Uses::empty(), is_seen: false, varies_in: None };
+        let mut survey = Self {
+            flow: if optimize { flow.with_loops() } else { flow },
+            facts: vec![unseen; func.insts.len()],
+            has_calls: SecondaryMap::new(),
+            is_doomed: SecondaryMap::new(),
+        };
+        if let Some(&block) = survey.flow.predecessors(func.entry()).first() {
+            return Err(Fault::invalid(
+                &func[func.terminator(block)],
+                "nothing may branch to the entry block",
+            ));
+        }
+        let mut phis = Vec::new();
+        for position in 0..survey.flow.order.len() {
+            let block = survey.flow.order[position];
+            let mut may_be_phi = true;
+            for &id in &func.blocks[block].insts {
+                let inst = &func[id];
+                verify_types(func, inst).map_err(|message| Fault::invalid(inst, message))?;
+                match inst.op {
+                    Op::Phi if may_be_phi => phis.push((block, inst)),
+                    Op::Phi => return Err(Fault::invalid(inst, "a phi must come first in its block")),
+                    _ => {
+                        may_be_phi = false;
+                        (0..inst.args.len()).try_for_each(|k| survey.note_use(inst, k, block))?;
+                    }
+                }
+                let facts = &mut survey.facts[id.index()];
+                (facts.block, facts.is_seen) = (block, true);
+                facts.uses.set(Uses::EFFECT, !inst.is_pure());
+                if optimize {
+                    survey.note_loop_facts(func, id, block);
+                }
+            }
+        }
+        for (block, phi) in phis {
+            let mut n_entries = 0;
+            for (k, &from) in phi.labels.iter().enumerate() {
+                if survey.flow.is_reachable(from) {
+                    survey.note_use(phi, k, from)?;
+                    n_entries += 1;
+                }
+            }
+            if n_entries != survey.flow.predecessors(block).len() || n_entries == 0 {
+                return Err(Fault::invalid(phi, "a phi needs one entry for each edge into its block"));
+            }
+        }
+        if optimize {
+            survey.find_doomed(func);
+        }
+        Ok(survey)
+    }
+
+    #[inline]
+    fn note_use(&mut self, user: &Inst, position: usize, block: BlockId) -> Result<(), Fault> {
+        let Value::Inst(id) = user.args[position] else { return Ok(()) };
+        let facts = &mut self.facts[id.index()];
+        if !facts.is_seen || (facts.block != block && !self.flow.dominates(facts.block, block)) {
+            return Err(Fault::invalid(user, "an operand's definition does not dominate this use"));
+        }
+        facts.n_uses += 1;
+        facts.uses |= match (&user.op, position) {
+            (Op::Load { .. } | Op::Gep(_), 0) | (Op::Store { .. }, 1) => Uses::ADDRESS,
+            (Op::Br | Op::Select, 0) => Uses::CONDITION,
+            _ => Uses::OTHER,
+        };
+        if facts.block != block {
+            facts.uses |= Uses::IN_OTHER_BLOCK;
+        }
+        Ok(())
+    }
+
+    fn note_loop_facts(&mut self, func: &Function, id: InstId, block: BlockId) {
+        let inst = &func[id];
+        self.facts[id.index()].varies_in = match inst.op {
+            Op::Binary(op) if op.can_trap() => self.flow.innermost(block),
+            _ if inst.is_pure() => {
+                let loops = inst.args.iter().filter_map(|&arg| self.varying_loop(arg, block));
+                loops.max_by_key(|&id| self.flow.loops[id].depth)
+            }
+            _ => self.flow.innermost(block),
+        };
+        if matches!(inst.op, Op::Lean(Lean::Call(_))) && intrinsic_name(func, inst).is_none() {
+            for id in self.flow.nest(block) {
+                if std::mem::replace(&mut self.has_calls[id], true) {
+                    break;
+                }
+            }
+        }
+    }
+
+    fn find_doomed(&mut self, func: &Function) {
+        for &block in self.flow.order.iter().rev() {
+            let last = &func[func.terminator(block)];
+            self.is_doomed[block] = match last.op {
+                Op::Unreachable | Op::Lean(Lean::Resume) => true,
+                Op::Lean(Lean::Call(_)) => self.is_doomed[last.labels[0]],
+                _ => !last.labels.is_empty() && last.labels.iter().all(|&next| self.is_doomed[next]),
+            };
+        }
+    }
+
+    pub fn of(&self, id: InstId) -> Facts {
+        self.facts[id.index()]
+    }
+
+    pub fn is_needless(&self, id: InstId) -> bool {
+        self.of(id).n_uses == 0 && !self.of(id).uses.contains(Uses::EFFECT)
+    }
+
+    /// The innermost loop around `block` in whose rounds `value` may change.
+    fn varying_loop(&self, value: Value, block: BlockId) -> Option<LoopId> {
+        let own = self.of(value.inst()?).varies_in;
+        std::iter::successors(own, |&id| self.flow.loops[id].parent).find(|&id| self.flow.contains(id, block))
+    }
+
+    /// The depth of that loop; 0 if there is none.
+    pub fn level(&self, value: Value, block: BlockId) -> u32 {
+        self.varying_loop(value, block).map_or(0, |id| self.flow.loops[id].depth)
+    }
+
+    /// Whether `block` is in a loop without calls, from which invariant instructions will be hoisted.
+    pub fn is_in_tight_loop(&self, block: BlockId) -> bool {
+        self.flow.innermost(block).is_some_and(|id| !self.has_calls[id])
+    }
+}
+
+/// The name of the intrinsic that a call calls, after `llvm.`.
+pub(super) fn intrinsic_name<'a>(func: &'a Function, call: &Inst) -> Option<&'a str> {
+    match (&call.op, &func.as_constant(*call.args.first()?)?.kind) {
+        (Op::Lean(Lean::Call(_)), ConstantKind::Global(name)) => name.strip_prefix("llvm."),
+        _ => None,
+    }
+}
