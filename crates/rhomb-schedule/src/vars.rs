@@ -55,12 +55,22 @@ pub fn is_iterator(var: Var) -> bool {
     var >= iterator(0)
 }
 
+/// The renaming that turns iterators into sink iterators.
+pub fn as_sink(var: Var) -> Var {
+    match role(var) {
+        Role::Iterator(depth) => sink(depth),
+        _ => var,
+    }
+}
+
+/// The renaming that turns the entries of a space with `n_params` parameters into counters.
+pub fn as_counter(n_params: usize) -> impl Fn(Var) -> Var {
+    move |var| var.index().checked_sub(n_params).map_or(var, counter)
+}
+
 /// The substitution that turns iterators into sink iterators.
 pub fn to_sink(var: Var) -> Option<Aff> {
-    match role(var) {
-        Role::Iterator(depth) => Some(sink(depth).into()),
-        _ => None,
-    }
+    Some(as_sink(var)).filter(|&sink| sink != var).map(Aff::from)
 }
 
 /// The substitution that turns sink iterators into iterators.

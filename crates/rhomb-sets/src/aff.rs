@@ -1,10 +1,10 @@
 //! Quasi-affine expressions: integer combinations of variables and of floors of such expressions.
 
+use std::borrow::Cow;
+use std::cmp::Ordering;
 use std::collections::BTreeSet;
 use std::ops::{Add, Mul, Neg, Sub};
 use std::sync::Arc;
-
-use itertools::{EitherOrBoth, Itertools};
 
 use crate::Int;
 
@@ -47,6 +47,23 @@ pub enum Term {
 }
 
 impl Term {
+    #[inline]
+    pub fn as_var(&self) -> Option<Var> {
+        match self {
+            Self::Var(var) => Some(*var),
+            Self::Floor(_) => None,
+        }
+    }
+
+    /// The latest variable in this term.
+    #[inline]
+    pub fn last_var(&self) -> Var {
+        match self {
+            Self::Var(var) => *var,
+            Self::Floor(floor) => floor.numerator.last_var().expect("a floor has a variable"),
+        }
+    }
+
     /// Whether `test` accepts a variable in this term.
     pub fn mentions(&self, test: &impl Fn(Var) -> bool) -> bool {
         match self {
@@ -75,8 +92,16 @@ impl Aff {
 
     /// The sum of the given multiples of terms and a constant.
     pub fn new(terms: impl IntoIterator<Item = (Term, Int)>, constant: impl Into<Int>) -> Self {
-        let mut terms = terms.into_iter().collect_vec();
-        terms.sort_by(|a, b| a.0.cmp(&b.0));
+        Self::from_terms(terms.into_iter().collect(), constant.into())
+    }
+
+    fn from_terms(mut terms: Vec<(Term, Int)>, constant: Int) -> Self {
+        if terms.is_sorted_by(|a, b| a.0 < b.0 && !a.1.is_zero())
+            && terms.last().is_none_or(|last| last.1 != 0)
+        {
+            return Self { terms, constant };
+        }
+        terms.sort_unstable_by(|a, b| a.0.cmp(&b.0));
         terms.dedup_by(|later, earlier| {
             let same = later.0 == earlier.0;
             if same {
@@ -85,7 +110,7 @@ impl Aff {
             same
         });
         terms.retain(|(_, coefficient)| !coefficient.is_zero());
-        Self { terms, constant: constant.into() }
+        Self { terms, constant }
     }
 
     pub fn terms(&self) -> &[(Term, Int)] {
@@ -100,9 +125,32 @@ impl Aff {
         self.terms.is_empty().then_some(&self.constant)
     }
 
+    /// The variable that this expression is, if it is no more than that.
+    pub fn as_var(&self) -> Option<Var> {
+        match &self.terms[..] {
+            [(term, coefficient)] if *coefficient == 1 && self.constant.is_zero() => term.as_var(),
+            _ => None,
+        }
+    }
+
     /// The coefficient of `var` outside any floor.
+    #[inline]
     pub fn coefficient(&self, var: Var) -> Int {
-        self.terms.iter().find(|(term, _)| *term == Term::Var(var)).map_or(Int::ZERO, |(_, c)| c.clone())
+        self.terms.iter().find(|(term, _)| term.as_var() == Some(var)).map_or(Int::ZERO, |(_, c)| c.clone())
+    }
+
+    /// The latest variable, inside a floor or not.
+    pub fn last_var(&self) -> Option<Var> {
+        self.terms.iter().map(|(term, _)| term.last_var()).max()
+    }
+
+    pub fn has_floors(&self) -> bool {
+        matches!(self.terms.last(), Some((Term::Floor(_), _)))
+    }
+
+    /// This expression less its multiple of `var` outside any floor.
+    pub fn without(&self, var: Var) -> Self {
+        self.filter(|term| term.as_var() != Some(var)) + &self.constant
     }
 
     /// Whether `test` accepts a variable of this expression, inside a floor or not.
@@ -140,21 +188,54 @@ impl Aff {
     /// `a * self + b * other`.
     pub fn combine(&self, a: &Int, other: &Self, b: &Int) -> Self {
         let mut terms = Vec::with_capacity(self.terms.len() + other.terms.len());
-        for pair in self.terms.iter().merge_join_by(&other.terms, |x, y| x.0.cmp(&y.0)) {
-            let (term, coefficient) = match pair {
-                EitherOrBoth::Both((term, x), (_, y)) => (term, a * x + b * y),
-                EitherOrBoth::Left((term, x)) => (term, a * x),
-                EitherOrBoth::Right((term, y)) => (term, b * y),
+        let (mut left, mut right) = (&self.terms[..], &other.terms[..]);
+        loop {
+            let order = match (left, right) {
+                ([], []) => break,
+                ([x, ..], [y, ..]) => x.0.cmp(&y.0),
+                ([], _) => Ordering::Greater,
+                (_, []) => Ordering::Less,
+            };
+            let (term, coefficient) = match order {
+                Ordering::Less => (&left[0].0, a * &left[0].1),
+                Ordering::Equal => (&left[0].0, a * &left[0].1 + b * &right[0].1),
+                Ordering::Greater => (&right[0].0, b * &right[0].1),
             };
             if !coefficient.is_zero() {
                 terms.push((term.clone(), coefficient));
             }
+            (left, right) = (&left[usize::from(order.is_le())..], &right[usize::from(order.is_ge())..]);
         }
         Self { terms, constant: a * &self.constant + b * &other.constant }
     }
 
+    /// `self + sign * other`, in the storage of one operand if the other is constant.
+    fn add_signed(this: Cow<Self>, sign: i64, other: Self) -> Self {
+        let (mut sum, constant) = match (this.terms.is_empty(), other.terms.is_empty()) {
+            (true, _) => (other.scale(&sign.into()), this.constant.clone()),
+            (_, true) => (this.into_owned(), other.constant * sign),
+            _ => return this.combine(&Int::ONE, &other, &sign.into()),
+        };
+        sum.constant = &sum.constant + &constant;
+        sum
+    }
+
+    fn scale(mut self, factor: &Int) -> Self {
+        if factor.is_zero() {
+            return Self::ZERO;
+        }
+        if *factor != 1 {
+            self.terms.iter_mut().for_each(|(_, coefficient)| *coefficient = &*coefficient * factor);
+            self.constant = &self.constant * factor;
+        }
+        self
+    }
+
     /// The greatest common divisor of the coefficients; 0 for a constant.
     pub fn content(&self) -> Int {
+        if self.terms.iter().any(|(_, coefficient)| coefficient.is_unit()) {
+            return Int::ONE;
+        }
         self.terms.iter().fold(Int::ZERO, |gcd, (_, coefficient)| coefficient.gcd(&gcd))
     }
 
@@ -169,6 +250,9 @@ impl Aff {
     /// `floor(self / divisor)`, for a positive divisor. Whole multiples move out of the floor.
     pub fn floor_div(&self, divisor: impl Into<Int>) -> Self {
         let divisor: Int = divisor.into();
+        if divisor == 1 {
+            return self.clone();
+        }
         let half = (&divisor - &Int::ONE).div_floor(&2.into());
         let nearest = |(term, c): &(Term, Int)| (term.clone(), (c + &half).div_floor(&divisor));
         let whole = Self::new(self.terms.iter().map(nearest), self.constant.div_floor(&divisor));
@@ -195,22 +279,46 @@ impl Aff {
 
     /// Replaces, all at once, each variable for which `value` gives an expression.
     pub fn substitute(&self, value: &impl Fn(Var) -> Option<Aff>) -> Self {
+        self.substituted(value).unwrap_or_else(|| self.clone())
+    }
+
+    /// Like [`Self::substitute`], but `None` if no variable is replaced.
+    pub(crate) fn substituted(&self, value: &impl Fn(Var) -> Option<Aff>) -> Option<Self> {
         self.replace_terms(&mut |term| match term {
             Term::Var(var) => value(*var),
-            Term::Floor(floor) => Some(floor.numerator.substitute(value).floor_div(&floor.denominator)),
+            Term::Floor(floor) => Some(floor.numerator.substituted(value)?.floor_div(&floor.denominator)),
         })
+    }
+
+    /// Replaces each variable by another.
+    pub fn rename(&self, name: &impl Fn(Var) -> Var) -> Self {
+        if self.has_floors() {
+            return self.substitute(&|var| Some(name(var)).filter(|&new| new != var).map(Self::from));
+        }
+        let terms = self.terms.iter().map(|(term, c)| (Term::Var(name(term.last_var())), c.clone()));
+        Self::new(terms, &self.constant)
     }
 
     /// Replaces one variable.
     pub fn assign(&self, var: Var, value: &Aff) -> Self {
-        self.substitute(&|other| (other == var).then(|| value.clone()))
+        if self.divides(|other| other == var) {
+            return self.substitute(&|other| (other == var).then(|| value.clone()));
+        }
+        match self.coefficient(var) {
+            factor if factor.is_zero() => self.clone(),
+            factor => self.without(var).combine(&Int::ONE, value, &factor),
+        }
     }
 
-    /// Replaces each outermost term for which `value` gives an expression.
-    pub(crate) fn replace_terms(&self, value: &mut impl FnMut(&Term) -> Option<Aff>) -> Self {
-        let (mut terms, mut constant) = (Vec::with_capacity(self.terms.len()), self.constant.clone());
-        for (term, coefficient) in &self.terms {
-            match value(term) {
+    /// Replaces each outermost term for which `value` gives an expression; `None` if it gives none.
+    pub(crate) fn replace_terms(&self, value: &mut impl FnMut(&Term) -> Option<Aff>) -> Option<Self> {
+        let (first, replacement) =
+            self.terms.iter().enumerate().find_map(|(index, (term, _))| Some((index, value(term)?)))?;
+        let mut terms = Vec::with_capacity(self.terms.len() + replacement.terms.len());
+        terms.extend_from_slice(&self.terms[..first]);
+        let (mut constant, mut replacement) = (self.constant.clone(), Some(replacement));
+        for (term, coefficient) in &self.terms[first..] {
+            match replacement.take().or_else(|| value(term)) {
                 Some(value) => {
                     constant = constant + &value.constant * coefficient;
                     terms.extend(value.terms.into_iter().map(|(term, c)| (term, c * coefficient)));
@@ -218,7 +326,7 @@ impl Aff {
                 None => terms.push((term.clone(), coefficient.clone())),
             }
         }
-        Self::new(terms, constant)
+        Some(Self::from_terms(terms, constant))
     }
 
     pub fn evaluate(&self, point: &impl Fn(Var) -> Int) -> Int {
@@ -257,12 +365,12 @@ impl<T: Into<Int>> From<T> for Aff {
 }
 
 macro_rules! operators {
-    ($($lhs:ty),*) => {$(
+    ($($lhs:ty: $cow:path),*) => {$(
         impl<T: Into<Aff>> Add<T> for $lhs {
             type Output = Aff;
 
             fn add(self, other: T) -> Aff {
-                self.combine(&Int::ONE, &other.into(), &Int::ONE)
+                Aff::add_signed($cow(self), 1, other.into())
             }
         }
 
@@ -270,7 +378,7 @@ macro_rules! operators {
             type Output = Aff;
 
             fn sub(self, other: T) -> Aff {
-                self.combine(&Int::ONE, &other.into(), &Int::from(-1))
+                Aff::add_signed($cow(self), -1, other.into())
             }
         }
 
@@ -278,7 +386,7 @@ macro_rules! operators {
             type Output = Aff;
 
             fn mul(self, factor: T) -> Aff {
-                self.combine(&factor.into(), &Aff::ZERO, &Int::ZERO)
+                Aff::from(self).scale(&factor.into())
             }
         }
 
@@ -291,4 +399,4 @@ macro_rules! operators {
         }
     )*};
 }
-operators!(Aff, &Aff);
+operators!(Aff: Cow::Owned, &Aff: Cow::Borrowed);

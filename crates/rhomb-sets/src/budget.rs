@@ -10,6 +10,13 @@ pub struct Budget(Cell<u64>);
 #[error("the work budget ran out")]
 pub struct OverBudget;
 
+/// Enough for several seconds of work. Parsing and the operators use it.
+impl Default for Budget {
+    fn default() -> Self {
+        Self::new(500_000_000)
+    }
+}
+
 impl Budget {
     pub fn new(steps: u64) -> Self {
         Self(Cell::new(steps))

@@ -7,7 +7,7 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use dashu_int::IBig;
-use dashu_int::ops::{DivEuclid, Gcd};
+use dashu_int::ops::{DivEuclid, Gcd, RemEuclid};
 
 /// An integer of any size.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -62,32 +62,99 @@ impl Int {
         Self::from_big(big(self.to_big(), other.to_big()))
     }
 
+    #[inline]
     pub fn is_zero(&self) -> bool {
         *self == 0
     }
 
     /// Whether this is 1 or -1.
+    #[inline]
     pub fn is_unit(&self) -> bool {
-        *self == 1 || *self == -1
+        matches!(self.0, Repr::Small(1 | -1))
     }
 
+    /// -1, 0 or 1.
+    #[inline]
+    pub fn signum(&self) -> i64 {
+        match &self.0 {
+            Repr::Small(small) => small.signum(),
+            Repr::Big(big) => i64::from(**big > IBig::ZERO) * 2 - 1,
+        }
+    }
+
+    #[inline]
     pub fn abs(&self) -> Self {
         if *self < 0 { -self } else { self.clone() }
     }
 
     /// The quotient, rounded down. The divisor must be positive.
+    #[inline]
     pub fn div_floor(&self, divisor: &Self) -> Self {
+        if *divisor == 1 {
+            return self.clone();
+        }
         assert!(*divisor > 0, "a divisor must be positive");
         self.combine(divisor, i64::checked_div_euclid, DivEuclid::div_euclid)
     }
 
+    /// The quotient, rounded up. The divisor must be positive.
+    pub fn div_ceil(&self, divisor: &Self) -> Self {
+        -(-self).div_floor(divisor)
+    }
+
+    /// The remainder of [`Self::div_floor`], which is never negative.
+    #[inline]
+    pub fn modulo(&self, divisor: &Self) -> Self {
+        assert!(*divisor > 0, "a divisor must be positive");
+        self.combine(divisor, i64::checked_rem_euclid, |a, b| a.rem_euclid(b).into())
+    }
+
+    /// Whether the positive `divisor` leaves no remainder.
+    #[inline]
+    pub fn is_multiple_of(&self, divisor: &Self) -> bool {
+        *divisor == 1 || self.modulo(divisor).is_zero()
+    }
+
     /// The greatest common divisor, which is never negative.
+    #[inline]
     pub fn gcd(&self, other: &Self) -> Self {
         self.combine(other, small_gcd, |a, b| a.gcd(b).into())
+    }
+
+    /// The least common multiple of two positive numbers.
+    pub fn lcm(&self, other: &Self) -> Self {
+        self * &other.div_floor(&self.gcd(other))
+    }
+
+    /// The least natural `x` with `self * x = gcd(self, modulus)` modulo the positive `modulus`.
+    pub fn inverse(&self, modulus: &Self) -> Self {
+        let (mut a, mut b) = ((modulus.clone(), Self::ZERO), (self.modulo(modulus), Self::ONE));
+        while !b.0.is_zero() {
+            let quotient = a.0.div_floor(&b.0);
+            let next = (&a.0 - &(&quotient * &b.0), &a.1 - &(&quotient * &b.1));
+            a = std::mem::replace(&mut b, next);
+        }
+        a.1.modulo(&modulus.div_floor(&a.0))
+    }
+
+    pub fn pow(&self, exponent: u32) -> Self {
+        self.to_i64()
+            .and_then(|small| small.checked_pow(exponent))
+            .map_or_else(|| Self::from_big(self.to_big().pow(exponent as usize)), Self::from)
+    }
+
+    /// The value modulo 2^64.
+    #[inline]
+    pub(crate) fn low_bits(&self) -> u64 {
+        match &self.0 {
+            Repr::Small(small) => *small as u64,
+            Repr::Big(big) => &**big & u64::MAX,
+        }
     }
 }
 
 /// `None` if the result is 2^63.
+#[inline]
 pub(crate) fn small_gcd(a: i64, b: i64) -> Option<i64> {
     let (mut a, mut b) = (a.unsigned_abs(), b.unsigned_abs());
     while b > 1 {
@@ -124,6 +191,7 @@ operator!(Mul, mul, checked_mul);
 impl Neg for &Int {
     type Output = Int;
 
+    #[inline]
     fn neg(self) -> Int {
         &Int::ZERO - self
     }
@@ -132,6 +200,7 @@ impl Neg for &Int {
 impl Neg for Int {
     type Output = Int;
 
+    #[inline]
     fn neg(self) -> Int {
         -&self
     }
@@ -151,6 +220,7 @@ impl From<i64> for Int {
 }
 
 impl From<i32> for Int {
+    #[inline]
     fn from(value: i32) -> Self {
         i64::from(value).into()
     }
@@ -173,7 +243,7 @@ impl FromStr for Int {
     type Err = <IBig as FromStr>::Err;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        text.parse().map(Self::from_big)
+        text.parse::<i64>().map(Self::from).or_else(|_| text.parse().map(Self::from_big))
     }
 }
 
@@ -182,7 +252,9 @@ impl Ord for Int {
     fn cmp(&self, other: &Self) -> Ordering {
         match (&self.0, &other.0) {
             (Repr::Small(a), Repr::Small(b)) => a.cmp(b),
-            _ => self.to_big().cmp(&other.to_big()),
+            (Repr::Small(_), Repr::Big(_)) => 0.cmp(&other.signum()),
+            (Repr::Big(_), Repr::Small(_)) => self.signum().cmp(&0),
+            (Repr::Big(a), Repr::Big(b)) => a.cmp(b),
         }
     }
 }
@@ -204,13 +276,16 @@ impl PartialEq<i64> for Int {
 impl PartialOrd<i64> for Int {
     #[inline]
     fn partial_cmp(&self, other: &i64) -> Option<Ordering> {
-        Some(self.cmp(&Self::from(*other)))
+        Some(self.to_i64().map_or_else(|| self.signum().cmp(&0), |small| small.cmp(other)))
     }
 }
 
 impl fmt::Display for Int {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.to_big().fmt(f)
+        match &self.0 {
+            Repr::Small(small) => small.fmt(f),
+            Repr::Big(big) => big.fmt(f),
+        }
     }
 }
 

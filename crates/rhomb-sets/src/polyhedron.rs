@@ -4,8 +4,9 @@ use std::cmp::Ordering;
 use std::collections::BTreeSet;
 
 use itertools::Itertools;
+use smallvec::SmallVec;
 
-use crate::{Aff, Budget, Constraint, Int, OverBudget, Var, solve};
+use crate::{Aff, Budget, Constraint, Int, OverBudget, Solver, Var, solve};
 
 /// The integer points that satisfy all of some constraints.
 ///
@@ -16,20 +17,29 @@ pub struct Polyhedron {
     constraints: Vec<Constraint>,
 }
 
-fn bounds_from_above(constraint: &Constraint) -> bool {
-    constraint.aff().terms().last().is_some_and(|(_, coefficient)| *coefficient < 0)
-}
-
-/// Compares linear parts up to sign, so that parallel constraints are equal.
-fn compare_directions(a: &Constraint, b: &Constraint) -> Ordering {
-    let (flip_a, flip_b) = (bounds_from_above(a), bounds_from_above(b));
-    let (a, b) = (a.aff().terms(), b.aff().terms());
-    let signed = |flip: bool, c: &Int| if flip { -c } else { c.clone() };
-    let mut pairs = a.iter().rev().zip(b.iter().rev());
-    let differ = pairs.find_map(|((s, x), (t, y))| {
-        Some(s.cmp(t).then_with(|| signed(flip_a, x).cmp(&signed(flip_b, y)))).filter(|order| order.is_ne())
-    });
-    differ.unwrap_or(a.len().cmp(&b.len()))
+/// Appends a constraint whose direction sorts last. Returns false on a contradiction.
+fn append(sorted: &mut Vec<Constraint>, new: Constraint) -> bool {
+    let start = sorted.len() - sorted.iter().rev().take_while(|old| old.is_parallel(&new)).count();
+    if start == sorted.len() {
+        sorted.push(new);
+        return true;
+    }
+    if sorted[start..].iter().any(|old| old.plainly_excludes(&new)) {
+        return false;
+    }
+    if sorted[start..].iter().any(|old| old.plainly_implies(&new)) {
+        return true;
+    }
+    let opposite = sorted.drain(start..).find(|old| !new.plainly_implies(old));
+    match opposite {
+        None => sorted.push(new),
+        Some(opposite) if (opposite.aff().constant() + new.aff().constant()).is_zero() => {
+            sorted.push(Constraint::zero(new.aff().clone()));
+        }
+        Some(opposite) if new.bounds_from_above() => sorted.extend([opposite, new]),
+        Some(opposite) => sorted.extend([new, opposite]),
+    }
+    true
 }
 
 impl Polyhedron {
@@ -42,43 +52,23 @@ impl Polyhedron {
     }
 
     pub fn new(constraints: impl IntoIterator<Item = Constraint>) -> Self {
-        let mut all =
-            constraints.into_iter().filter(|constraint| constraint.as_bool() != Some(true)).collect_vec();
-        if all.iter().any(|constraint| constraint.as_bool().is_some()) {
-            return Self::empty();
+        let mut all: Vec<_> = constraints.into_iter().collect();
+        let is_normal = all.is_sorted_by(|a, b| match a.compare_directions(b) {
+            Ordering::Equal => !a.is_equality() && !b.is_equality() && a.leaves_room_below(b),
+            order => order.is_lt(),
+        });
+        if is_normal && all.first().is_none_or(|first| first.as_bool().is_none()) {
+            return Self { constraints: all };
         }
-        all.sort_by(compare_directions);
-        let mut constraints = Vec::with_capacity(all.len());
-        let mut all = all.into_iter().peekable();
-        while let Some(first) = all.next() {
-            if all.peek().is_none_or(|next| compare_directions(&first, next).is_ne()) {
-                constraints.push(first);
-                continue;
-            }
-            let mut parallel =
-                all.peeking_take_while(|next| compare_directions(&first, next).is_eq()).collect_vec();
-            parallel.push(first);
-            // With direction `d`, a lower bound reads `d + c >= 0` and an upper one `c - d >= 0`.
-            let tightest = |above: bool| {
-                let side = parallel.iter().filter(|c| c.is_equality() || bounds_from_above(c) == above);
-                side.map(|c| {
-                    (
-                        if c.is_equality() && above {
-                            -c.aff().constant()
-                        } else {
-                            c.aff().constant().clone()
-                        },
-                        c,
-                    )
-                })
-                .min()
-            };
-            match (tightest(false), tightest(true)) {
-                (Some((low, _)), Some((high, _))) if &low + &high < 0 => return Self::empty(),
-                (Some((low, lower)), Some((high, _))) if &low + &high == 0 => {
-                    constraints.push(Constraint::zero(lower.aff().clone()))
-                }
-                (lower, upper) => constraints.extend(lower.into_iter().chain(upper).map(|(_, c)| c.clone())),
+        all.sort_unstable_by(Constraint::compare_directions);
+        Self::from_sorted(all.len(), all)
+    }
+
+    fn from_sorted(capacity: usize, all: impl IntoIterator<Item = Constraint>) -> Self {
+        let mut constraints = Vec::with_capacity(capacity);
+        for constraint in all {
+            if !constraint.as_bool().unwrap_or_else(|| append(&mut constraints, constraint)) {
+                return Self::empty();
             }
         }
         Self { constraints }
@@ -109,13 +99,30 @@ impl Polyhedron {
         vars
     }
 
+    /// Whether `test` accepts a variable of some constraint.
+    pub fn mentions(&self, test: impl Fn(Var) -> bool) -> bool {
+        self.constraints.iter().any(|constraint| constraint.aff().mentions(&test))
+    }
+
+    pub fn has_floors(&self) -> bool {
+        self.constraints.last().is_some_and(|last| last.aff().has_floors())
+    }
+
     /// Adds constraints.
     pub fn with(&self, more: impl IntoIterator<Item = Constraint>) -> Self {
-        Self::new(self.constraints.iter().cloned().chain(more))
+        let mut more: SmallVec<[Constraint; 8]> = more.into_iter().collect();
+        more.sort_unstable_by(Constraint::compare_directions);
+        self.merge(more.into_iter())
     }
 
     pub fn intersect(&self, other: &Self) -> Self {
-        self.with(other.constraints.iter().cloned())
+        self.merge(other.constraints.iter().cloned())
+    }
+
+    fn merge(&self, sorted: impl ExactSizeIterator<Item = Constraint>) -> Self {
+        let capacity = self.constraints.len() + sorted.len();
+        let ours = self.constraints.iter().cloned();
+        Self::from_sorted(capacity, ours.merge_by(sorted, |a, b| a.compare_directions(b).is_le()))
     }
 
     /// The constraints that `keep` accepts.
@@ -128,26 +135,49 @@ impl Polyhedron {
         Self::new(self.constraints.iter().map(|constraint| constraint.substitute(value)))
     }
 
+    /// Replaces one variable.
+    pub fn assign(&self, var: Var, value: &Aff) -> Self {
+        Self::new(self.constraints.iter().map(|constraint| constraint.assign(var, value)))
+    }
+
+    /// Replaces each variable by another.
+    pub fn rename(&self, name: &impl Fn(Var) -> Var) -> Self {
+        Self::new(self.constraints.iter().map(|constraint| constraint.rename(name)))
+    }
+
     pub fn contains(&self, point: &impl Fn(Var) -> Int) -> bool {
         self.constraints.iter().all(|constraint| constraint.holds(point))
     }
 
     pub fn is_empty(&self, budget: &Budget) -> Result<bool, OverBudget> {
-        self.excludes(&[], budget)
+        solve::is_empty(&self.constraints, &[], budget)
     }
 
     /// Whether no point also satisfies all of `more`.
     pub fn excludes(&self, more: &[Constraint], budget: &Budget) -> Result<bool, OverBudget> {
-        solve::is_empty(self.constraints.iter().chain(more), budget)
+        if more.iter().any(|constraint| self.plainly_excludes(constraint)) {
+            return budget.spend(1).map(|()| true);
+        }
+        solve::is_empty(&self.constraints, more, budget)
+    }
+
+    /// Whether one parallel constraint contradicts `constraint`.
+    pub fn plainly_excludes(&self, constraint: &Constraint) -> bool {
+        self.constraints.iter().any(|own| own.plainly_excludes(constraint))
+    }
+
+    /// Whether one parallel constraint implies `constraint`.
+    pub fn plainly_implies(&self, constraint: &Constraint) -> bool {
+        self.constraints.iter().any(|own| own.plainly_implies(constraint))
     }
 
     /// Whether every point satisfies `constraint`.
     pub fn implies(&self, constraint: &Constraint, budget: &Budget) -> Result<bool, OverBudget> {
-        if self.constraints.contains(constraint) {
+        if self.plainly_implies(constraint) {
             return Ok(true);
         }
         for negation in constraint.negations() {
-            if !self.excludes(&[negation], budget)? {
+            if !solve::is_empty(&self.constraints, &[negation], budget)? {
                 return Ok(false);
             }
         }
@@ -155,22 +185,7 @@ impl Polyhedron {
     }
 
     pub fn is_subset(&self, other: &Self, budget: &Budget) -> Result<bool, OverBudget> {
-        for constraint in &other.constraints {
-            if !self.implies(constraint, budget)? {
-                return Ok(false);
-            }
-        }
-        Ok(true)
-    }
-
-    /// The lexicographically least point with variables `0..n_vars` that are all non-negative. The
-    /// constraints may have no other variables, and no floors.
-    pub fn least_natural_point(
-        &self,
-        n_vars: usize,
-        budget: &Budget,
-    ) -> Result<Option<Vec<Int>>, OverBudget> {
-        solve::least_natural_point(&self.constraints, n_vars, budget)
+        Solver::new(self).implies_all(other, budget)
     }
 }
 

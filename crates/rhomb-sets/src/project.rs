@@ -2,19 +2,26 @@
 //!
 //! Equalities go first, after Euclid's algorithm has left one hidden variable in each. Inequalities are
 //! combined pairwise (Fourier–Motzkin). That gives the *real shadow*, which can hold integer points that
-//! only fractional values project to. The exact projection then rounds a bound with a floor, or as a last
-//! resort splits into the *dark shadow* and *splinters* (Pugh, "The Omega test", 1991).
+//! only fractional values project to. The exact projection then rounds a bound with a floor, or splits into
+//! the *dark shadow* and a few *splinters* (Pugh, "The Omega test", 1991). Where there would be many of those,
+//! it is the domain of the parametric integer program, whose size does not grow with the coefficients.
 //!
 //! Hiding `a` in `x = 2a and 0 <= a < n` gives `x - 2 floor(x/2) = 0 and 0 <= x <= 2n - 2`.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use itertools::{Itertools, iproduct};
+use smallvec::SmallVec;
 
-use crate::{Aff, Budget, Constraint, Int, OverBudget, Polyhedron, Region, Term, Var};
+use crate::{Aff, Budget, Constraint, Int, OverBudget, Polyhedron, Region, Solver, Term, Var, pip};
 
 /// Above this many constraints, a shadow drops the redundant ones before it goes on.
-const PRUNE_ABOVE: usize = 24;
+const PRUNE_ABOVE: usize = 16;
+const MAX_SPLINTERS: i64 = 6;
+
+/// The hidden variables of a polyhedron, sorted.
+pub(crate) type Hidden = SmallVec<[Var; 16]>;
 
 /// Bounds on an expression: it is at least each of `lower` and at most each of `upper`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -30,41 +37,72 @@ impl Polyhedron {
         let (mut waiting, mut done) = (vec![start], Vec::new());
         while let Some(mut part) = waiting.pop() {
             part = solve_equalities(part, &hidden, true, budget)?;
-            let Some(pivot) = Pivot::cheapest(&part, &hidden) else {
+            let Some(mut pivot) = Pivot::cheapest(&part, &hidden) else {
                 done.push(part);
                 continue;
             };
             budget.spend(pivot.cost())?;
-            let pivot = if pivot.is_exact() { pivot } else { pivot.rounded(&hidden) };
-            if pivot.is_exact() {
-                waiting.push(pivot.shadow(false));
-            } else {
-                waiting.extend(pivot.splinters(budget)?.into_iter().map(|plane| part.with([plane])));
-                waiting.push(pivot.shadow(true));
+            if !pivot.is_exact() {
+                let lean = part.without_redundancy(budget)?;
+                if lean != part {
+                    waiting.push(lean);
+                    continue;
+                }
+                let (real, dark) = (pivot.shadow(false), pivot.shadow(true));
+                if real.is_subset(&dark, budget)? {
+                    waiting.push(real);
+                    continue;
+                }
+                if !pivot.round(&hidden) {
+                    match pivot.splinters() {
+                        Some(planes) => {
+                            waiting.extend(planes.into_iter().map(|plane| part.with([plane])).chain([dark]))
+                        }
+                        None => done.extend(pip::domain(&part, &hidden, budget)?),
+                    }
+                    continue;
+                }
             }
+            waiting.push(pivot.pruned_shadow(budget)?);
         }
         Ok(Region::from_iter(done))
     }
 
     /// One polyhedron that contains [`Self::project`] and has no floors of its own making.
     pub fn shadow(&self, hidden: impl Fn(Var) -> bool, budget: &Budget) -> Result<Self, OverBudget> {
-        let (mut part, hidden) = lift_floors(self, hidden);
-        loop {
-            part = solve_equalities(part, &hidden, false, budget)?;
-            let Some(pivot) = Pivot::cheapest(&part, &hidden) else { return Ok(part) };
-            budget.spend(pivot.cost())?;
-            let next = pivot.shadow(false);
-            let grew = next.constraints().len() > part.constraints().len().max(PRUNE_ABOVE);
-            part = if grew { next.without_redundancy(budget)? } else { next };
-        }
+        let (part, hidden) = lift_floors(self, hidden);
+        eliminate(part, &hidden, false, budget)
+    }
+
+    /// Like [`Self::shadow`], with the congruences that the equalities imply.
+    pub fn strided_shadow(&self, hidden: impl Fn(Var) -> bool, budget: &Budget) -> Result<Self, OverBudget> {
+        let (part, hidden) = lift_floors(self, hidden);
+        eliminate(part, &hidden, true, budget)
+    }
+
+    /// One polyhedron that contains this one, and has the variables that `test` accepts in no floor other than
+    /// those of congruences, or in none at all without `keep_strides`.
+    pub fn relax_floors(
+        &self,
+        test: impl Fn(Var) -> bool,
+        keep_strides: bool,
+        budget: &Budget,
+    ) -> Result<Self, OverBudget> {
+        let (part, mut hidden) = lift_floors(self, &test);
+        let last = self.constraints().iter().filter_map(|constraint| constraint.aff().last_var()).max();
+        hidden.retain(|var| Some(*var) > last);
+        eliminate(part, &hidden, keep_strides, budget)
     }
 
     /// The bounds that single constraints put on `var`. A constraint with `var` in a floor gives none.
     pub fn stated_bounds(&self, var: Var) -> Bounds {
         let mut bounds = Bounds::default();
-        for constraint in self.inequalities().filter(|c| !c.aff().divides(|other| other == var)) {
-            let coefficient = constraint.aff().coefficient(var);
-            let rest = constraint.aff().assign(var, &Aff::ZERO);
+        let direct =
+            self.constraints().iter().filter(|c| c.uses(var) && !c.aff().divides(|other| other == var));
+        for constraint in
+            direct.flat_map(Constraint::halves).filter(|c| !c.aff().divides(|other| other == var))
+        {
+            let (coefficient, rest) = (constraint.aff().coefficient(var), constraint.aff().without(var));
             if coefficient > 0 {
                 bounds.lower.push((-rest).ceil_div(coefficient));
             } else if coefficient < 0 {
@@ -86,8 +124,8 @@ impl Polyhedron {
         let value = fresh_var(&vars);
         let shadow =
             self.with([Constraint::equal(value, aff)]).shadow(|var| var != value && hidden(var), budget)?;
-        let context = shadow.filter(|constraint| !constraint.aff().uses(value));
-        Ok(shadow.gist(&context, budget)?.stated_bounds(value))
+        let context = shadow.filter(|constraint| !constraint.uses(value));
+        Ok(Solver::from(context).gist(&shadow, budget)?.stated_bounds(value))
     }
 }
 
@@ -95,7 +133,7 @@ impl Region {
     /// The points that some values of the hidden variables extend to a point of this region.
     pub fn project(&self, hidden: impl Fn(Var) -> bool, budget: &Budget) -> Result<Self, OverBudget> {
         let parts: Vec<_> = self.parts().iter().map(|part| part.project(&hidden, budget)).try_collect()?;
-        Ok(parts.iter().flat_map(Self::parts).cloned().collect())
+        Ok(parts.into_iter().flat_map(Self::into_parts).collect())
     }
 }
 
@@ -103,16 +141,29 @@ fn fresh_var(used: &BTreeSet<Var>) -> Var {
     used.last().map_or(Var(0), |last| Var(last.0 + 1))
 }
 
-/// Turns each floor of a hidden variable into one more hidden variable, and lists them all.
-fn lift_floors(part: &Polyhedron, hidden: impl Fn(Var) -> bool) -> (Polyhedron, Vec<Var>) {
-    let vars = part.vars();
-    let first = fresh_var(&vars).index();
-    let original = vars.into_iter().filter(|&var| hidden(var)).collect_vec();
-    let is_hidden = |var| original.contains(&var);
-    let mut rows = part.constraints().iter().map(|c| (c.aff().clone(), c.is_equality())).collect_vec();
-    let (mut floors, mut constraints) = (Vec::<Term>::new(), Vec::new());
-    while let Some((aff, equality)) = rows.pop() {
-        let aff = aff.replace_terms(&mut |term| {
+/// Turns each floor of a hidden variable into one more hidden variable, after all others, and lists them all.
+pub(crate) fn lift_floors(part: &Polyhedron, is_hidden: impl Fn(Var) -> bool) -> (Polyhedron, Hidden) {
+    fn collect(aff: &Aff, is_hidden: &impl Fn(Var) -> bool, hidden: &mut Hidden) {
+        for (term, _) in aff.terms() {
+            match term {
+                Term::Floor(floor) => collect(floor.numerator(), is_hidden, hidden),
+                Term::Var(var) if is_hidden(*var) && !hidden.contains(var) => hidden.push(*var),
+                Term::Var(_) => {}
+            }
+        }
+    }
+    let mut hidden = Hidden::new();
+    part.constraints().iter().for_each(|constraint| collect(constraint.aff(), &is_hidden, &mut hidden));
+    hidden.sort_unstable();
+    let is_hidden = |var| hidden.contains(&var);
+    if !part.has_floors() || !part.constraints().iter().any(|c| c.aff().divides(is_hidden)) {
+        return (part.clone(), hidden);
+    }
+    let first =
+        part.constraints().iter().filter_map(|c| c.aff().last_var()).max().map_or(0, |last| last.index() + 1);
+    let (mut floors, mut definitions) = (Vec::<Term>::new(), Vec::new());
+    let mut lift = |aff: &Aff, definitions: &mut Vec<Aff>| {
+        aff.replace_terms(&mut |term| {
             let Term::Floor(floor) = term else { return None };
             term.mentions(&is_hidden).then_some(())?;
             let known = floors.iter().position(|other| other == term);
@@ -120,21 +171,42 @@ fn lift_floors(part: &Polyhedron, hidden: impl Fn(Var) -> bool) -> (Polyhedron, 
             if known.is_none() {
                 floors.push(term.clone());
                 let remainder = floor.numerator() - &quotient * floor.denominator();
-                rows.extend([(-&remainder + floor.denominator() - 1, false), (remainder, false)]);
+                definitions.extend([-&remainder + floor.denominator() - 1, remainder]);
             }
             Some(quotient)
-        });
-        constraints.push(if equality { Constraint::zero(aff) } else { Constraint::non_negative(aff) });
+        })
+    };
+    let lifted =
+        |c: &Constraint| lift(c.aff(), &mut definitions).map_or_else(|| c.clone(), |aff| c.with_aff(aff));
+    let mut constraints = part.constraints().iter().map(lifted).collect_vec();
+    while let Some(aff) = definitions.pop() {
+        constraints.push(Constraint::non_negative(lift(&aff, &mut definitions).unwrap_or(aff)));
     }
-    let lifted = (first..first + floors.len()).map(Var::new);
-    (Polyhedron::new(constraints), original.iter().copied().chain(lifted).collect())
+    hidden.extend((first..first + floors.len()).map(Var::new));
+    (Polyhedron::new(constraints), hidden)
+}
+
+/// The real shadow. No hidden variable is in a floor.
+fn eliminate(
+    mut part: Polyhedron,
+    hidden: &[Var],
+    keep_strides: bool,
+    budget: &Budget,
+) -> Result<Polyhedron, OverBudget> {
+    loop {
+        part = solve_equalities(part, hidden, keep_strides, budget)?;
+        let Some(pivot) = Pivot::cheapest(&part, hidden) else { return Ok(part) };
+        budget.spend(pivot.cost())?;
+        let next = pivot.pruned_shadow(budget)?;
+        drop(pivot);
+        part = next;
+    }
 }
 
 /// The hidden variables of `aff` with their coefficients.
 fn hidden_terms<'a>(aff: &'a Aff, hidden: &'a [Var]) -> impl Iterator<Item = (Var, &'a Int)> {
-    aff.terms().iter().filter_map(|(term, coefficient)| match term {
-        Term::Var(var) if hidden.contains(var) => Some((*var, coefficient)),
-        _ => None,
+    aff.terms().iter().filter_map(|(term, coefficient)| {
+        Some((term.as_var().filter(|var| hidden.contains(var))?, coefficient))
     })
 }
 
@@ -145,51 +217,60 @@ fn solve_equalities(
     keep_strides: bool,
     budget: &Budget,
 ) -> Result<Polyhedron, OverBudget> {
-    loop {
-        let equalities = part.constraints().iter().filter(|c| c.is_equality()).map(Constraint::aff);
-        let candidates =
-            equalities.flat_map(|aff| hidden_terms(aff, hidden).map(move |(var, c)| (c.abs(), var, aff)));
-        let Some((size, var, aff)) = candidates.min() else { return Ok(part) };
-        budget.spend(part.constraints().len())?;
-        let equation = if aff.coefficient(var) < 0 { -aff } else { aff.clone() };
-        let others = hidden_terms(&equation, hidden).filter(|&(other, _)| other != var).collect_vec();
-        if size != 1 && !others.is_empty() {
-            // A unimodular change of variables that leaves only remainders as the other coefficients.
-            let shift = Aff::new(others.iter().map(|&(other, c)| (Term::Var(other), c.div_floor(&size))), 0);
-            part = part.substitute(&|other| (other == var).then(|| Aff::from(var) - &shift));
-            continue;
+    let is_solvable = |c: &Constraint| c.is_equality() && hidden_terms(c.aff(), hidden).next().is_some();
+    while part.constraints().iter().any(is_solvable) {
+        let mut rows = part.constraints().to_vec();
+        loop {
+            let equalities = rows.iter().enumerate().filter(|(_, c)| c.is_equality());
+            let candidates = equalities
+                .flat_map(|(row, c)| hidden_terms(c.aff(), hidden).map(move |(var, a)| (a.abs(), var, row)));
+            let Some((size, var, row)) = candidates.min() else { break };
+            budget.spend(rows.len())?;
+            let source = rows[row].clone();
+            let (equation, sign) = (source.aff(), source.aff().coefficient(var).signum());
+            let mut others = hidden_terms(equation, hidden).filter(|&(other, _)| other != var).peekable();
+            if size != 1 && others.peek().is_some() {
+                // A unimodular change of variables that leaves only remainders as the other coefficients.
+                let shift = Aff::new(
+                    others.map(|(other, c)| (Term::Var(other), (c.clone() * sign).div_floor(&size))),
+                    0,
+                );
+                let value = Aff::from(var) - shift;
+                rows.iter_mut().for_each(|constraint| *constraint = constraint.assign(var, &value));
+                continue;
+            }
+            rows.swap_remove(row);
+            for constraint in rows.iter_mut().filter(|constraint| constraint.uses(var)) {
+                let factor = constraint.aff().coefficient(var) * -sign;
+                *constraint = constraint.with_aff(constraint.aff().combine(&size, equation, &factor));
+            }
+            rows.extend((keep_strides && size != 1).then(|| Constraint::divisible(equation, &size)));
         }
-        let stride = keep_strides.then(|| Constraint::zero(equation.modulo(&size)));
-        let eliminate = |c: &Constraint| match c.aff().coefficient(var) {
-            coefficient if coefficient.is_zero() => c.clone(),
-            coefficient => c.with_aff(c.aff().combine(&size, &equation, &-coefficient)),
-        };
-        part = part.constraints().iter().map(eliminate).chain(stride).collect();
+        part = Polyhedron::new(rows);
     }
+    Ok(part)
 }
 
-/// The constraints of a polyhedron, sorted by their effect on one variable `x`.
+/// A bound `(a, e)` on a variable `x`: `e >= 0`, where `x` has the coefficient `a` or `-a` in `e`.
+type Side<'a> = SmallVec<[(Int, Cow<'a, Aff>); 4]>;
+
+/// The inequalities of a polyhedron, sorted by their effect on one variable.
 struct Pivot<'a> {
     var: Var,
-    /// `(a, e)` for `a x + ... = e >= 0` with `a > 0`.
-    lower: Vec<(Int, Aff)>,
-    /// `(b, e)` for `-b x + ... = e >= 0` with `b > 0`.
-    upper: Vec<(Int, Aff)>,
+    lower: Side<'a>,
+    upper: Side<'a>,
     part: &'a Polyhedron,
 }
 
 impl<'a> Pivot<'a> {
     fn new(part: &'a Polyhedron, var: Var) -> Self {
-        let rows = part
-            .constraints()
-            .iter()
-            .map(|c| (c.aff().coefficient(var), c.aff()))
-            .filter(|(a, _)| !a.is_zero());
-        let (lower, upper) = rows.partition_map(|(a, aff)| match a > 0 {
-            true => itertools::Either::Left((a, aff.clone())),
-            false => itertools::Either::Right((-a, aff.clone())),
-        });
-        Self { var, lower, upper, part }
+        let mut pivot = Self { var, lower: Side::new(), upper: Side::new(), part };
+        for constraint in part.constraints().iter().filter(|constraint| constraint.uses(var)) {
+            let coefficient = constraint.aff().coefficient(var);
+            let side = if coefficient > 0 { &mut pivot.lower } else { &mut pivot.upper };
+            side.push((coefficient.abs(), Cow::Borrowed(constraint.aff())));
+        }
+        pivot
     }
 
     /// Favours exact steps, then those that make few constraints, then later variables.
@@ -210,7 +291,7 @@ impl<'a> Pivot<'a> {
     }
 
     fn is_exact(&self) -> bool {
-        let all_unit = |side: &[(Int, Aff)]| side.iter().all(|(a, _)| *a == 1);
+        let all_unit = |side: &Side| side.iter().all(|(a, _)| *a == 1);
         all_unit(&self.lower)
             || all_unit(&self.upper)
             || self
@@ -219,43 +300,44 @@ impl<'a> Pivot<'a> {
     }
 
     /// Gives one side unit coefficients by dividing with floors, if no other hidden variable ends up in one.
-    fn rounded(mut self, hidden: &[Var]) -> Self {
-        let is_roundable = |side: &&mut Vec<(Int, Aff)>| {
-            side.iter().all(|(a, aff)| *a == 1 || hidden_terms(aff, hidden).count() == 1)
-        };
+    fn round(&mut self, hidden: &[Var]) -> bool {
+        let is_roundable =
+            |side: &&mut Side| side.iter().all(|(a, aff)| *a == 1 || hidden_terms(aff, hidden).count() == 1);
         let sides = [&mut self.lower, &mut self.upper].into_iter().filter(is_roundable);
-        if let Some(side) = sides.min_by_key(|side| side.iter().filter(|(a, _)| *a != 1).count()) {
-            side.iter_mut().for_each(|(a, aff)| *aff = aff.floor_div(std::mem::replace(a, Int::ONE)));
-        }
-        self
+        let Some(side) = sides.min_by_key(|side| side.iter().filter(|(a, _)| *a != 1).count()) else {
+            return false;
+        };
+        side.iter_mut().for_each(|(a, aff)| *aff = Cow::Owned(aff.floor_div(std::mem::replace(a, Int::ONE))));
+        true
     }
 
     fn shadow(&self, dark: bool) -> Polyhedron {
         let combined =
             self.pairs().map(|(aff, margin)| Constraint::non_negative(if dark { aff - margin } else { aff }));
-        let unaffected = self.part.constraints().iter().filter(|c| !c.aff().uses(self.var));
-        unaffected.cloned().chain(combined).collect()
+        self.part.filter(|constraint| !constraint.uses(self.var)).with(combined)
     }
 
-    /// Planes near the bounds of one side. A point outside the dark shadow lies on one of them.
-    fn splinters(&self, budget: &Budget) -> Result<Vec<Constraint>, OverBudget> {
-        let reach = |side: &[(Int, Aff)], other: &[(Int, Aff)]| {
+    fn pruned_shadow(&self, budget: &Budget) -> Result<Polyhedron, OverBudget> {
+        let next = self.shadow(false);
+        let grew = next.constraints().len() > self.part.constraints().len().max(PRUNE_ABOVE);
+        if grew { next.without_redundancy(budget) } else { Ok(next) }
+    }
+
+    /// Planes near the bounds of one side, if few will do. A point outside the dark shadow lies on one of them.
+    fn splinters(&self) -> Option<Vec<Constraint>> {
+        let planes = |side: &Side, other: &Side| {
             let m = other.iter().map(|(b, _)| b.clone()).max().unwrap_or(Int::ONE);
-            let count = |a: &Int| ((a * &m - a - &m).div_floor(&m) + 1).to_i64().unwrap_or(i64::MAX);
-            side.iter().map(|(a, aff)| (count(a), aff.clone())).collect_vec()
+            let mut planes = Vec::new();
+            for (a, aff) in side {
+                let count =
+                    ((a * &m - a - &m).div_floor(&m) + 1).to_i64().filter(|&count| count <= MAX_SPLINTERS)?;
+                planes.extend((0..count).map(|offset| Constraint::equal(&**aff, offset)));
+            }
+            (planes.len() as i64 <= MAX_SPLINTERS).then_some(planes)
         };
-        let total = |planes: &[(i64, Aff)]| {
-            planes.iter().fold(0usize, |sum, (count, _)| sum.saturating_add(*count as usize))
-        };
-        let planes = std::cmp::min_by_key(
-            reach(&self.lower, &self.upper),
-            reach(&self.upper, &self.lower),
-            |planes| total(planes),
-        );
-        budget.spend(total(&planes).saturating_mul(self.part.constraints().len()))?;
-        Ok(planes
-            .iter()
-            .flat_map(|(count, aff)| (0..*count).map(move |offset| Constraint::equal(aff, offset)))
-            .collect())
+        [planes(&self.lower, &self.upper), planes(&self.upper, &self.lower)]
+            .into_iter()
+            .flatten()
+            .min_by_key(Vec::len)
     }
 }

@@ -103,6 +103,11 @@ pub enum Command {
         #[arg(last = true)]
         flags: Vec<OsString>,
     },
+    /// Compute with integer sets and schedules, in isl's formats
+    Sets {
+        #[command(subcommand)]
+        tool: crate::sets::Tool,
+    },
     /// Print one analysis of each loop nest, or of each function for a GPU
     #[command(after_help = "Example:\n  rhomb print ast in.ll")]
     Print {

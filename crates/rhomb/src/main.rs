@@ -12,6 +12,7 @@ mod pipeline;
 mod polly;
 mod print;
 mod progress;
+mod sets;
 mod uniformity;
 
 use std::io::Write;
@@ -70,6 +71,8 @@ fn run(command: Command) -> Result<ExitCode> {
             clap_complete::generate(shell, &mut Cli::command(), "rhomb", &mut script);
             String::from_utf8(script)?
         }
+        Command::Sets { tool } => return sets::main(&tool).map(|()| ExitCode::SUCCESS),
+
         Command::Opt { input, output, options } => {
             let module = files::read_verified(&input)?;
             let text = module.write(&pipeline::optimize(&module, &options)?.patch);

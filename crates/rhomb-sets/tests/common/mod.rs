@@ -7,7 +7,15 @@ use itertools::Itertools;
 pub const RADIUS: i64 = 3;
 pub const NAMES: [&str; 4] = ["n", "x", "y", "e"];
 
+/// The seeds to try: the first `count`, or those that `RHOMB_SEEDS=FROM..TO` names.
+pub fn seeds(count: u64) -> std::ops::Range<u64> {
+    let chosen = std::env::var("RHOMB_SEEDS").ok();
+    let range = chosen.as_ref().and_then(|range| range.split_once(".."));
+    range.map_or(0..count, |(from, to)| from.parse().unwrap()..to.parse().unwrap())
+}
+
 /// `sum(coefficients * variables) + constant + floor_factor * floor(inner / divisor)` compared with zero.
+#[derive(Clone)]
 struct Atom {
     outer: Vec<i128>,
     floor: Option<(i128, Vec<i128>, i128)>,
@@ -45,6 +53,24 @@ impl Formula {
             Atom { outer: row(rng, !huge), floor, equality: rng.u8(..6) == 0 }
         };
         Self((0..rng.usize(1..=2)).map(|_| (0..rng.usize(1..=3)).map(|_| atom(rng)).collect()).collect())
+    }
+
+    /// The same formula, with its constraints and disjuncts shuffled, repeated and scaled.
+    pub fn disguised(&self, rng: &mut Rng) -> Self {
+        let mut parts = self.0.clone();
+        for atoms in &mut parts {
+            atoms.push(atoms[0].clone());
+            for atom in atoms.iter_mut() {
+                let factor = rng.i128(1..=3);
+                atom.outer
+                    .iter_mut()
+                    .chain(atom.floor.as_mut().map(|floor| &mut floor.0))
+                    .for_each(|c| *c *= factor);
+            }
+            rng.shuffle(atoms);
+        }
+        rng.shuffle(&mut parts);
+        Self(parts)
     }
 
     /// The formula as a condition on `n`, `x` and `y`.
