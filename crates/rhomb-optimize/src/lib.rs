@@ -61,6 +61,8 @@ impl From<OverBudget> for Kept {
 /// Plans `scop` for `target`.
 pub fn optimize(scop: &Scop, target: &Target, options: Options, budget: &Budget) -> Result<Plan, Kept> {
     let (mut arrays, mut statements) = (scop.arrays.clone(), scop.statements.clone());
+    statements.iter_mut().for_each(|statement| normalize::merge_stores(&mut statement.body));
+    normalize::count_by_target(&mut statements);
     normalize::collapse(&mut arrays, &mut statements);
     normalize::privatize(&mut arrays, &mut statements, budget)?;
     normalize::accumulate_in_place(&arrays, &mut statements, budget)?;

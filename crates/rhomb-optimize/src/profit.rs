@@ -2,7 +2,7 @@
 
 use cranelift_entity::EntityRef;
 use itertools::Itertools;
-use rhomb_schedule::{Distance, Group, Loop, Step, StmtId, conflicts, vars};
+use rhomb_schedule::{DependenceKind, Distance, Group, Loop, Step, StmtId, conflicts, vars};
 use rhomb_scop::{Body, Extent, Operation, Scop, Statement};
 use rhomb_sets::{Aff, Budget, OverBudget};
 
@@ -36,7 +36,7 @@ fn is_guarded_update(body: &Body) -> bool {
 }
 
 /// For each statement, whether LLVM will vectorise its innermost loop well: all accesses in that loop are
-/// contiguous, and it carries no dependence but reductions that may be reordered.
+/// contiguous, and it carries no dependence that vectors would break.
 pub(crate) fn vectorized_by_llvm(
     arrays: &Arrays,
     statements: &[Statement],
@@ -86,7 +86,12 @@ pub(crate) fn vectorized_by_llvm(
         if verdict {
             let own = members.iter().map(|&k| statements[k].clone()).collect_vec();
             let program = without_reductions(&own, inner);
-            let mut body = Group::new(&program, &conflicts(&program, budget)?);
+            // Vectors keep the order of statements, and do a statement's loads before its store.
+            let mut backward = conflicts(&program, budget)?;
+            backward.retain(|own| {
+                own.source > own.sink || (own.source == own.sink && own.kind != DependenceKind::Anti)
+            });
+            let mut body = Group::new(&program, &backward);
             for depth in 0..inner {
                 body = body.enter(&Loop::new(body.iterator_row(depth), Step::Unit), budget)?;
             }

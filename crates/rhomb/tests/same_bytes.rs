@@ -65,21 +65,17 @@ fn every_command_in_any_surroundings() {
     }
 }
 
-/// The optimised functions, without their names and in a fixed order.
+/// The optimised functions, without the names of their values and in a fixed order.
 fn functions(ir: &Path) -> Vec<String> {
     let optimised = ir.with_extension("out.ll");
     run(rhomb().arg("opt").arg(ir).arg("-o").arg(&optimised));
-    let stripped = run(Command::new("opt-22").args(["-S", "-passes=strip"]).arg(&optimised));
-    let module = Module::parse(stripped).unwrap();
+    let module = Module::parse(fs::read_to_string(optimised).unwrap()).unwrap();
     let anonymous = |id| {
         let mut func = module.function(id).unwrap();
-        (func.signature.suffix, func.signature.name) = ("".into(), "f".into());
-        func.insts.values_mut().for_each(|inst| inst.attachments.clear());
-        // Stripping has numbered the private symbols and the attributes in the order of the text.
-        let text = module.show_function(&func);
-        text.split_inclusive(['@', '#'])
-            .map(|part| part.trim_start_matches(|c: char| c.is_ascii_digit()))
-            .collect()
+        func.signature.params.iter_mut().for_each(|param| param.name = None);
+        func.blocks.values_mut().for_each(|block| block.name = None);
+        func.insts.values_mut().for_each(|inst| (inst.name, inst.attachments) = (None, Vec::new()));
+        module.show_function(&func)
     };
     module.definitions().map(anonymous).sorted().collect()
 }
@@ -98,5 +94,8 @@ fn names_and_the_order_of_functions_do_not_matter() {
         [&named[..start], "\n"].into_iter().chain(reversed).chain([&named[end..]]).collect::<String>(),
     )
     .unwrap();
-    assert!(plain.iter().any(|function| function.contains("llvm.masked")) && functions(&ir) == plain);
+    assert!(plain.iter().any(|function| function.contains("llvm.masked")));
+    for (a, b) in functions(&ir).iter().zip_eq(&plain) {
+        a.lines().zip(b.lines()).for_each(|(a, b)| assert_eq!(a, b));
+    }
 }

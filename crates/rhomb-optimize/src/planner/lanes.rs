@@ -120,6 +120,16 @@ impl Planner<'_> {
                     traits::motion(&self.draft.arrays, node, along) == Motion::Strided
                         && traits::motion(&self.draft.arrays, node, depth) != Motion::Fixed
                 });
+                // LLVM would load and store the accumulator in each step, which is most of the work.
+                if is_held && !changes_row && self.vectorized[first.0] {
+                    let lengths = vec![(depth, 2 * VECTORS * width), (along, 2 * VECTORS * width)];
+                    self.draft.gains.push(Gain {
+                        stmt: first,
+                        technique: Technique::Vectorized { width },
+                        lengths,
+                        volume: (0, MIN_VOLUME),
+                    });
+                }
                 // Memory likes a few long rows at a time better than narrow columns.
                 if changes_row && span > VECTORS * width && self.span(group, first, along)? > 2 * JAM {
                     loops.push(Loop::new(

@@ -131,6 +131,8 @@ impl<'a> Planner<'a> {
                     classes.push(vec![Member { site, across: 0, along: 0 }]);
                 }
                 None if along == Motion::Fixed && !node.is_store() => {}
+                // Each front would store into the middle of what the next one loads.
+                None if tiling.skew != 0 && along != Motion::Fixed && node.is_store() => return Ok(None),
                 None if across == Motion::Strided || (tiling.skew != 0 && along == Motion::Strided) => {
                     return Ok(None);
                 }
@@ -142,8 +144,9 @@ impl<'a> Planner<'a> {
             let (anchor, is_guarded) =
                 (&members[0], |member: &&Member| self.node(member.site).guard.is_some());
             let reached = |member: &Member| tiling.shifted(domain(member), member);
-            let footprint: Region =
-                members.iter().filter(|member| !is_guarded(member)).map(reached).collect();
+            let footprint: Region = members.iter().map(reached).collect();
+            let whole = |member: &Member| tiling.shifted(&self.model[member.site.0.0].domain, member);
+            let certain: Region = members.iter().filter(|member| !is_guarded(member)).map(whole).collect();
             let is_own = |site: &(StmtId, NodeId)| members.iter().any(|member| member.site == *site);
             // Nothing else may see the array while a tile of it is elsewhere.
             let mut others = sites
@@ -157,7 +160,7 @@ impl<'a> Planner<'a> {
                 is_sound = is_sound
                     && !writes_elsewhere
                     && (!is_guarded(&member)
-                        || Region::from(reached(member)).is_subset(&footprint, self.budget)?);
+                        || Region::from(reached(member)).is_subset(&certain, self.budget)?);
             }
             if !is_sound {
                 return Ok(None);

@@ -13,6 +13,10 @@ use crate::traits;
 /// The lengths that are assumed for a row of a plane grid and of a solid one, where the model has none.
 const TYPICAL_ROW: [i64; 2] = [2048, 128];
 const MAX_STEPS: i64 = 24;
+/// Where planes are cut into strips, each step adds rows to a strip, so few steps are best.
+const STEPS_IN_STRIPS: i64 = 6;
+/// A strip of a plane has at least this many rows.
+const FEW_ROWS: i64 = 8;
 
 impl Planner<'_> {
     /// Skewed loops would make the elements of a temporary live all at once.
@@ -37,7 +41,7 @@ impl Planner<'_> {
         };
         let Some(slabs) = rest.iter().find(moves_outer_only) else { return Ok(None) };
         let skew = slabs[&id].coefficient(vars::iterator(time)).to_i64().unwrap_or(0);
-        if inner.is_empty() || survey.iterator(steps) != Some(time) || skew == 0 {
+        if survey.iterator(steps) != Some(time) || skew == 0 {
             return Ok(None);
         }
         let one_step = group.enter(&Loop::new(steps.clone(), Step::Unit), self.budget)?;
@@ -76,22 +80,42 @@ impl Planner<'_> {
             .iter()
             .fold((1i64, 1), |(slab, point), grid| (slab.saturating_add(grid.1), point + grid.2));
         let caches = self.target.caches;
-        let fitting =
-            [caches.l2 * 3 / 4, caches.l3].map(|cache| (cache, ((cache / slab - 2) / skew).min(MAX_STEPS)));
-        let Some((cache, count)) = fitting.into_iter().find(|&(_, count)| count >= 3) else {
-            return Ok(None);
+        let fitting = |cache: i64, slab: i64| {
+            Some(((cache / slab - 2) / skew).min(MAX_STEPS)).filter(|&count| count >= 3)
         };
+        let (strip, unit) = (
+            |row: &Row, size| Loop::new(row.clone(), Step::Strip(size)),
+            |row: &Row| Loop::new(row.clone(), Step::Unit),
+        );
+        let moves_rows = |row: &&Row| {
+            inner.len() > 1
+                && row[&id].uses(vars::iterator(inner[0]))
+                && !row[&id].uses(vars::iterator(inner[1]))
+        };
+        // What must stay in a cache: a run of points, whole slabs, or a strip of each plane.
+        let (count, cache, across) = match (fitting(caches.l2 * 3 / 4, slab), rest.iter().find(moves_rows)) {
+            _ if inner.is_empty() => {
+                (MAX_STEPS, caches.l2, vec![strip(slabs, (caches.l1 / 2 / point).max(FEW_ROWS))])
+            }
+            (Some(count), _) => (count, caches.l2 * 3 / 4, vec![unit(slabs)]),
+            (None, Some(rows)) => {
+                let (count, row) = (STEPS_IN_STRIPS, (slab * point).isqrt());
+                let size = (2 * caches.l2 / row / (skew * count + 2) - skew * count).max(FEW_ROWS);
+                (count, caches.l3 / 2, vec![strip(rows, size), unit(slabs)])
+            }
+            (None, None) if let Some(count) = fitting(caches.l3, slab) => {
+                (count, caches.l3, vec![unit(slabs)])
+            }
+            (None, None) => return Ok(None),
+        };
+        let technique = Technique::TimeTile { steps: count };
         self.draft.gains.push(Gain {
             stmt: id,
-            technique: Technique::TimeTile { steps: count },
+            technique,
             lengths: Vec::new(),
             volume: (outer, 2 * cache / point),
         });
-        let loops = vec![
-            Loop::new(steps.clone(), Step::Strip(count)),
-            Loop::new(slabs.clone(), Step::Unit),
-            Loop::new(steps.clone(), Step::Unit),
-        ];
+        let loops = [vec![strip(steps, count)], across, vec![unit(steps)]].concat();
         self.nest(group, loops, |this, slab| {
             slab.sequence(&slab.components(), |component| this.plan(component))
         })

@@ -3,7 +3,7 @@
 
 use itertools::Itertools;
 use rhomb_schedule::{Distance, Group, Loop, Row, Step, StmtId, Tree, vars};
-use rhomb_sets::Aff;
+use rhomb_sets::{Aff, Constraint, Polyhedron};
 
 use super::lanes::JAM;
 use super::staging::{MAX_SQUARE, Tiling};
@@ -158,6 +158,9 @@ impl Planner<'_> {
             );
             return Ok(Some(tree));
         }
+        if let Some(tree) = self.without_first_edges(survey, [across, along])? {
+            return Ok(Some(tree));
+        }
         let is_float = body.nodes.iter().any(|node| node.is_store() && node.ty.int_bits().is_none());
         if !is_float || traits::work(body) < MIN_SCALAR_WORK {
             return Ok(None);
@@ -165,6 +168,41 @@ impl Planner<'_> {
         self.record(survey, &rows, Technique::Wavefront { rows: JAM, width: 1 }, 4 * JAM);
         let lanes = Loop::new(rows, Step::Lanes { size: JAM, width: 1 });
         self.nest(group, vec![lanes], |this, block| this.split_interior(block, &front(skew))).map(Some)
+    }
+
+    /// A load under a guard can be staged only where its element is certain to exist. That is so once the first
+    /// row and column, whose neighbours the nest does not write, have run apart.
+    fn without_first_edges(&mut self, survey: &Survey, iterators: [usize; 2]) -> Planned<Option<Tree>> {
+        let (group, id) = (survey.group, survey.heavy[0]);
+        let has_guards =
+            self.body(id).nodes.iter().any(|node| node.place().is_some() && node.guard.is_some());
+        let first = |depth: usize| {
+            group.pieces()[&id].stated_bounds(vars::iterator(depth)).lower.into_iter().exactly_one().ok()
+        };
+        let ([Some(row), Some(column)], [across, along]) =
+            (iterators.map(first), iterators.map(vars::iterator))
+        else {
+            return Ok(None);
+        };
+        if !has_guards
+            || self.blockings > 0
+            || [&row, &column].iter().any(|own| own.mentions(vars::is_iterator))
+            || group.distance(&group.iterator_row(iterators[1]), self.budget)? == Distance::Any
+        {
+            return Ok(None);
+        }
+        let below = Polyhedron::from(Constraint::lt(&row, across));
+        let zones = [
+            Constraint::le(across, row).into(),
+            below.with([Constraint::le(along, &column)]),
+            below.with([Constraint::lt(column, along)]),
+        ];
+        let parts =
+            zones.iter().map(|zone| group.restrict(|_| Some(zone.clone()), self.budget)).try_collect()?;
+        self.blockings += 1;
+        let tree = self.in_order(parts, Self::plan);
+        self.blockings -= 1;
+        tree.map(Some)
     }
 
     /// The least skew with which every dependence between rows goes to a later front. One less is then legal.

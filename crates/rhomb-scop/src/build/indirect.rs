@@ -8,7 +8,7 @@ use cranelift_entity::PrimaryMap;
 use itertools::Itertools;
 use rhomb_ir::{BinaryOp, CastOp, Flags, Op, Type};
 use rhomb_schedule::{AccessKind, vars};
-use rhomb_sets::Constraint;
+use rhomb_sets::{Constraint, Var};
 
 use super::Scope;
 use super::footprints::{are_distinct, bytes, object_size};
@@ -70,8 +70,26 @@ pub(super) fn bound_accesses(
         };
         let whole =
             if let Invariant::Input(pointer) = *table.get(base) { object_size(scope, pointer) } else { None };
+        let reach = |&(statement, _, node): &(&Statement, NodeId, &Node)| {
+            let (low, high) = range(scope, table, &statement.body, node.offset()?)
+                .filter(|(low, high)| -MAX_RANGE < *low && *high < MAX_RANGE)?;
+            Some([low as i64, high as i64 + size(node) - 1])
+        };
+        let reached = uses
+            .iter()
+            .map(reach)
+            .collect::<Option<Vec<_>>>()
+            .and_then(|ends| ends.into_iter().flatten().minmax().into_option());
+        // A dry run of every instance would cost as much as the nest.
+        let is_costly = |&(statement, id, _): &(&Statement, NodeId, &Node)| {
+            statement.depth() > 1
+                && (0..statement.depth())
+                    .all(|depth| uses_iterator(&statement.body.slice([id]), vars::iterator(depth)))
+        };
         let (first, last) = if let Some(whole) = whole {
             (0, whole as i64 - 1)
+        } else if let Some(ends) = reached.filter(|_| uses.iter().any(is_costly)) {
+            ends
         } else if !has_rows && uses.iter().all(is_dry) {
             let temporary = |name: &str| {
                 arrays.push(Array { name: name.to_owned(), storage: Storage::Temporary(Type::I64) })
@@ -83,17 +101,7 @@ pub(super) fn bound_accesses(
                 }));
             continue;
         } else {
-            let reach = |&(statement, _, node): &(&Statement, NodeId, &Node)| {
-                let (low, high) = range(scope, table, &statement.body, node.offset()?)
-                    .filter(|(low, high)| -MAX_RANGE < *low && *high < MAX_RANGE)?;
-                Some([low as i64, high as i64 + size(node) - 1])
-            };
-            let ends = uses
-                .iter()
-                .map(reach)
-                .collect::<Option<Vec<_>>>()
-                .and_then(|ends| ends.into_iter().flatten().minmax().into_option());
-            ends.ok_or(Declined::UnboundedIndirection)?
+            reached.ok_or(Declined::UnboundedIndirection)?
         };
         footprints.push(Footprint { written: writes, ..bytes(base, first, last) });
     }
@@ -139,12 +147,7 @@ fn dry_run(statement: &Statement, load: NodeId, ends: [ArrayId; 2]) -> Statement
     // One value of an iterator that nothing here uses is enough, where its first value is plain to see.
     let mut domain = statement.domain.clone();
     for var in (0..statement.depth()).map(vars::iterator) {
-        let in_body = body.nodes.iter().any(|node| match &node.kind {
-            NodeKind::Index(index) => index.mentions(|other| other == var),
-            _ => node
-                .place()
-                .is_some_and(|access| access.subscripts.iter().any(|subscript| subscript.uses(var))),
-        });
+        let in_body = uses_iterator(&body, var);
         let is_free = domain.constraints().iter().all(|c| {
             !c.aff().uses(var)
                 || !(c.aff().divides(|_| true)
@@ -155,6 +158,13 @@ fn dry_run(statement: &Statement, load: NodeId, ends: [ArrayId; 2]) -> Statement
         }
     }
     Statement { domain, body, ..statement.clone() }
+}
+
+fn uses_iterator(body: &Body, var: Var) -> bool {
+    body.nodes.iter().any(|node| match &node.kind {
+        NodeKind::Index(index) => index.mentions(|other| other == var),
+        _ => node.place().is_some_and(|access| access.subscripts.iter().any(|subscript| subscript.uses(var))),
+    })
 }
 
 /// Bounds on the signed value of an integer node, from its operations alone.

@@ -119,7 +119,12 @@ fn groups(body: &Body<Place>, granularity: Granularity) -> Vec<Vec<NodeId>> {
             Granularity::IndependentScalars => 1,
             Granularity::Store => 2,
         };
-        overwrites || shared.map(weight).sum::<usize>() >= enough
+        // The arms of a conditional that all assign one element are one assignment.
+        let other = &body.nodes[effects[later]];
+        let are_arms = store.guard.and(other.guard).is_some()
+            && store.place().is_some()
+            && store.place() == other.place();
+        overwrites || are_arms || shared.map(weight).sum::<usize>() >= enough
     };
     let mut starts: Vec<usize> = Vec::new();
     for later in 0..effects.len() {
