@@ -1,7 +1,7 @@
-/* A binary search for each of many keys. */
+/* A binary search for each of many keys. Without `restrict`, nothing would bound the addresses in `table`. */
 #include "harness.h"
 
-KERNEL void kernel(int n, const int *table, int m, const int *keys, int *found) {
+KERNEL void kernel(int n, const int *restrict table, int m, const int *keys, int *restrict found) {
   for (int i = 0; i < m; i++) {
     int low = 0, high = n;
     while (low < high) {

@@ -144,6 +144,16 @@ fn the_newest_clang_on_the_path_is_found() {
 }
 
 #[test]
+fn a_nest_that_the_source_does_not_show_is_found_and_warns_once() {
+    let folder = project();
+    fs::write(folder.path().join("hidden.c"), "#include \"kernel.c\"\nstatic int unused;\n").unwrap();
+    let args = "-O2 -Wall -MMD -c hidden.c";
+    let (expected, dependencies) = (plain(&folder, args).output().unwrap(), read(&folder, "hidden.d"));
+    assert_eq!(cc(&folder, args).output().unwrap(), expected);
+    assert!(is_transformed(&folder, "hidden.o") && read(&folder, "hidden.d") == dependencies);
+}
+
+#[test]
 fn a_debugger_stops_in_a_transformed_nest() {
     let folder = project();
     run(&mut cc(&folder, "-O2 -g -gdwarf-4 kernel.c main.c"));

@@ -140,3 +140,22 @@ fn code_for_aarch64_under_emulation() {
         "{nests:#?}"
     );
 }
+
+#[test]
+fn fast_math_sums_and_openmp_regions_at_any_number_of_threads() {
+    let folder = tempfile::tempdir().unwrap();
+    let (source, program) = (path("crates/rhomb/tests/programs/threads.c"), folder.path().join("program"));
+    let flags = ["-O2", "-ffast-math", "-fopenmp", instruction_sets()[0]];
+    run(rhomb().args(["cc", "--rhomb-parallel"]).args(flags).arg(&source).arg("-o").arg(&program));
+    let nests = explained(&source, &["--parallel"], &flags);
+    let has = |function: &str, technique: &str| {
+        nests.iter().any(|nest| {
+            nest["function"].as_str().unwrap().starts_with(function)
+                && nest["reason"].as_str().unwrap().contains(technique)
+        })
+    };
+    assert!(has("total", "threads") && has("batch", "register tile"), "{nests:#?}");
+    let [one, two, five] =
+        ["1", "2", "5"].map(|threads| run(Command::new(&program).env("OMP_NUM_THREADS", threads)));
+    assert!(one == two && one == five && one.ends_with("exact\n"), "{one} {two} {five}");
+}

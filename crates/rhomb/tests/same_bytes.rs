@@ -37,6 +37,8 @@ fn every_command_in_any_surroundings() {
     let commands: &[&[&str]] = &[
         &["opt", "--parallel", ir, "-o", "out"],
         &["cc", "-O1", FLAGS[0], "-c", source, "-o", "out"],
+        &["compile", "-O0", ir, "-o", "out"],
+        &["compile", "-O2", ir, "-o", "out"],
         &["explain", ir, "--json", "--html", "out"],
         &["print", "scops", ir],
         &["print", "deps", ir],

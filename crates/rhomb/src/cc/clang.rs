@@ -64,6 +64,11 @@ impl Clang {
         Ok(Self { program, language })
     }
 
+    /// The major version, if the program's name or what it links to shows that.
+    pub fn version(&self) -> Option<u32> {
+        linked_version(&self.program).or_else(|| self.program.to_str()?.strip_prefix("clang-")?.parse().ok())
+    }
+
     fn command(&self) -> Command {
         let mut command = Command::new(&self.program);
         command.args((self.language == Language::Cxx).then_some("--driver-mode=g++"));

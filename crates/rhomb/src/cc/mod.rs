@@ -6,6 +6,7 @@
 //! usual pipeline on it. All other commands run as listed.
 
 mod clang;
+mod hopeful;
 mod job;
 mod native;
 
@@ -19,6 +20,7 @@ use itertools::Itertools;
 use rhomb_ir::Module;
 
 pub use self::clang::{Clang, Language};
+use self::hopeful::Hope;
 use self::job::Job;
 use crate::cli::{Backend, Options};
 use crate::{files, polly};
@@ -63,6 +65,11 @@ fn code(status: ExitStatus) -> u8 {
 /// Does what `clang ARGS` does, with Rhomb between the front end and the optimiser.
 pub fn compile(clang: &Clang, args: &[OsString], options: &Options) -> Result<Built> {
     let folder = tempfile::tempdir()?;
+    let args = &match hopeful::compile(clang, args, options, folder.path())? {
+        Hope::Fulfilled(status) => return Ok(Built { status, transformed: 0 }),
+        Hope::NotTried => args.to_vec(),
+        Hope::Dashed => [&["-w".into(), "-Qunused-arguments".into()], args].concat(),
+    };
     let is_native = |job: &Job| options.backend == Some(Backend::Native) && job.generates_code();
     let Some(listing) = clang.list_jobs(args, folder.path())?.filter(|listing| {
         listing

@@ -38,6 +38,7 @@ impl Harness {
             (true, "--rhomb-all"),
             (!seed.is_multiple_of(4), TINY_CACHES),
             (seed % 7 < 2, "--rhomb-parallel"),
+            (seed % 3 == 1 && seed % 5 != 4 && cfg!(target_arch = "x86_64"), "--rhomb-backend=native"),
             (seed % 11 == 5, "--rhomb-tile-sizes=2,3"),
         ];
         let options = options.into_iter().filter_map(|(wanted, option)| wanted.then_some(option));
@@ -119,4 +120,40 @@ fn the_harness_catches_a_missing_check() {
         harness.compare(&ours, &plain, seed).is_err()
     });
     assert!(caught);
+}
+
+#[test]
+fn csmith_programs_compute_what_unoptimised_code_does() {
+    let (folder, mut compared, mut transformed) = (tempfile::tempdir().unwrap(), 0, 0);
+    for seed in seeds("0..6") {
+        let (source, program) = (
+            Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("csmith{seed}.c")),
+            folder.path().join("program"),
+        );
+        std::fs::write(
+            &source,
+            run(Command::new("csmith")
+                .args(["--no-volatiles", "--max-funcs", "4", "--seed", &seed.to_string()])
+                .current_dir(&folder)),
+        )
+        .unwrap();
+        let flags = ["-w", "-I/usr/include/csmith"];
+        run(clang().args(flags).arg(&source).arg("-o").arg(&program));
+        // Some of these programs never end.
+        let expected = Command::new("timeout").arg("0.3").arg(&program).output().unwrap();
+        if expected.status.success() {
+            run(rhomb()
+                .args(["cc", "-O1", "--rhomb-all", instruction_sets()[0]])
+                .args(flags)
+                .arg(&source)
+                .arg("-o")
+                .arg(&program));
+            assert_eq!(run(&mut Command::new(&program)), text(&expected.stdout), "{source:?}");
+            compared += 1;
+            transformed += usize::from(text(&std::fs::read(&program).unwrap()).contains(".rhomb."));
+        }
+        std::fs::remove_file(source).unwrap();
+    }
+    println!("{transformed} of {compared} csmith programs had a nest transformed");
+    assert!(transformed > 0);
 }
