@@ -78,7 +78,8 @@ pub fn optimize(scop: &Scop, target: &Target, options: Options, budget: &Budget)
     }
     let program = Statement::program(&statements);
     let group = Group::new(&program, &dataflow(&program, &conflicts(&program, budget)?, budget)?);
-    let mut planner = Planner::new(target, arrays.clone(), &statements, &vectorized, budget);
+    let mut planner =
+        Planner::new(target, arrays.clone(), &statements, &vectorized, options.parallel, budget);
     let mut tree = planner.plan(&group)?;
     let mut draft = planner.finish();
     let mut size_test = profit::size_test(scop, &statements, &draft.gains, budget)?;

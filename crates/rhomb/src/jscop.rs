@@ -9,8 +9,6 @@ use rhomb_scop::Scop;
 use rhomb_sets::{Aff, Budget, Map, Var};
 use serde_json::{Value, json};
 
-use crate::files;
-
 /// The steps that comparing one file's sets with the model's may take.
 const STEPS: u64 = 5_000_000;
 
@@ -29,20 +27,19 @@ fn statement(scop: &Scop, id: StmtId) -> Value {
     })
 }
 
-pub fn export(scop: &Scop, name: &str, path: &Path) -> Result<()> {
+pub fn export(scop: &Scop, name: &str) -> String {
     let document = json!({
         "name": name,
         "context": scop.parameter_set(scop.context.clone().into()).to_string(),
         "arrays": scop.arrays.values().map(|array| json!({ "name": array.name })).collect_vec(),
         "statements": (0..scop.statements.len()).map(|index| statement(scop, StmtId(index))).collect_vec(),
     });
-    files::write(path, &format!("{document:#}\n"))
+    format!("{document:#}\n")
 }
 
-/// The times that the file at `path` gives each statement.
-pub fn import(scop: &Scop, path: &Path) -> Result<Vec<Vec<Aff>>> {
-    let document: Value =
-        serde_json::from_str(std::fs::read_to_string(path)?.trim_start_matches('\u{feff}'))?;
+/// The times that a file gives each statement.
+pub fn import(scop: &Scop, text: &str) -> Result<Vec<Vec<Aff>>> {
+    let document: Value = serde_json::from_str(text.trim_start_matches('\u{feff}'))?;
     let statements = document["statements"].as_array().context("it has no list of `statements`")?;
     ensure!(
         statements.len() == scop.statements.len(),

@@ -4,7 +4,7 @@
 //! fusion, at least at the grain of a few rows, so that data is still read from memory once.
 
 use itertools::Itertools;
-use rhomb_schedule::{Distance, Group, Loop, Step, StmtId, Tree};
+use rhomb_schedule::{Distance, Group, Loop, Row, Step, StmtId, Tree};
 
 use super::lanes::JAM;
 use super::wavefront::STAGED_ROWS;
@@ -19,6 +19,9 @@ impl Planner<'_> {
             let Some(outer) = group.source_loop(self.budget)? else {
                 return self.keep_outer_loop(group, Self::plan).map(Some);
             };
+            if self.has_threads && self.blocks_threads(group, components, &outer)? {
+                return group.sequence(components, |component| self.plan(component)).map(Some);
+            }
             // The cases of one statement share no data, and a time step's data does not stay in the cache.
             let has_cases = group.ids().map(|id| &self.model[id.0].position).sorted().dedup().count()
                 < group.pieces().len();
@@ -56,6 +59,19 @@ impl Planner<'_> {
             }
         }
         Ok(Some(Tree::nest(loops, inner.sequence(&inner.components(), |component| self.plan(component))?)))
+    }
+
+    /// Whether only light statements, such as one that sums partial results, keep the `outer` loop from being parallel.
+    fn blocks_threads(&self, group: &Group, components: &[Vec<StmtId>], outer: &Row) -> Planned<bool> {
+        let heavy = group.ids().max_set_by_key(|&id| group.free_iterators(id).len());
+        let own = components
+            .iter()
+            .filter(|ids| ids.iter().any(|id| heavy.contains(id)))
+            .flatten()
+            .copied()
+            .collect_vec();
+        Ok(group.distance(outer, self.budget)? != Distance::Zero
+            && group.subset(&own).distance(outer, self.budget)? == Distance::Zero)
     }
 
     /// Runs of components that are joined by a temporary with more than one element.

@@ -45,6 +45,7 @@ pub(crate) struct Planner<'a> {
     model: &'a [Statement],
     /// For each statement, whether LLVM would vectorise it as it stands.
     vectorized: &'a [bool],
+    has_threads: bool,
     budget: &'a Budget,
     /// How many blockings the current group is a part of.
     blockings: usize,
@@ -107,9 +108,18 @@ impl<'a> Planner<'a> {
         arrays: Arrays,
         model: &'a [Statement],
         vectorized: &'a [bool],
+        has_threads: bool,
         budget: &'a Budget,
     ) -> Self {
-        Self { target, model, vectorized, budget, blockings: 0, draft: Draft::new(target, arrays, model) }
+        Self {
+            target,
+            model,
+            vectorized,
+            has_threads,
+            budget,
+            blockings: 0,
+            draft: Draft::new(target, arrays, model),
+        }
     }
 
     pub fn finish(self) -> Draft {

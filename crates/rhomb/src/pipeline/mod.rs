@@ -19,7 +19,7 @@ use rhomb_sets::Budget;
 use rhomb_target::Target;
 
 use crate::cli::{Granularity, Options};
-use crate::{jscop, progress};
+use crate::{files, jscop, progress};
 
 /// The steps of set arithmetic that one nest's plan and one module may take. Ten million steps
 /// are about a second.
@@ -215,7 +215,7 @@ impl Pipeline<'_> {
         let Options { all, export_jscop, import_jscop, max_nests, .. } = self.options;
         let name = &func.signature.name;
         if let Some(folder) = export_jscop {
-            jscop::export(scop, name, &jscop::path(folder, name, index))?;
+            files::write(&jscop::path(folder, name, index), &jscop::export(scop, name))?;
         }
         let target = match self.target(func) {
             Err(reason) => return Ok(Err(Unchanged::Excluded(reason))),
@@ -232,8 +232,12 @@ impl Pipeline<'_> {
         if let Some(path) =
             import_jscop.as_ref().map(|folder| jscop::path(folder, name, index)).filter(|path| path.exists())
         {
-            let import = || match rhomb_optimize::import(scop, &target, &jscop::import(scop, &path)?, budget)
-            {
+            let import = || match rhomb_optimize::import(
+                scop,
+                &target,
+                &jscop::import(scop, &std::fs::read_to_string(&path)?)?,
+                budget,
+            ) {
                 Err(Kept::Illegal(ref illegal @ Illegal::Reordered { earlier, later, ref pairs })) => {
                     bail!("{illegal}: {}", scop.relation(earlier, later, pairs.clone()))
                 }
