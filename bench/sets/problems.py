@@ -54,7 +54,7 @@ def record(root, folder):
     subprocess.run(["cargo", "build", "-q"], cwd=root, check=True)
     rhomb = lambda *args, text=None: subprocess.run([root / "target/debug/rhomb", *args], input=text, capture_output=True, text=True, check=True).stdout
     for source in sorted((root / "bench").glob("*/*.c")):
-        if source.parent.name != "sets":
+        if source.parent.name in ("dense", "everyday", "other"):
             (folder / source.stem).mkdir(parents=True, exist_ok=True)
             rhomb("cc", "-O2", "-c", source, "-o", folder / "unused.o", "--rhomb-all", f"--rhomb-export-jscop={folder / source.stem}")
     for path in sorted(folder.glob("*/*.jscop")):
@@ -81,6 +81,7 @@ def classes(root, work, is_wanted):
         found.append((f"corpus {kind}", kind, sorted(folder.rglob(f"*.{extension}"))))
         if is_wanted(f"recorded {kind}") and not recorded.exists():
             record(root, recorded)
-        found.append((f"recorded {kind}", kind, sorted(recorded.rglob(f"*.{extension}"))))
+        distinct = {path.read_text(): path for path in sorted(recorded.rglob(f"*.{extension}"))}
+        found.append((f"recorded {kind}", kind, list(distinct.values())))
     found.append(("harder count", "count", [write(work / f"count{index}.txt", text) for index, text in enumerate(COUNTS)]))
     return [entry for entry in found if entry[2] and is_wanted(entry[0])]

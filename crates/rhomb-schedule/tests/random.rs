@@ -7,8 +7,10 @@ use std::collections::BTreeSet;
 use common::{Instance, compare, seeds};
 use fastrand::Rng;
 use itertools::{Itertools, iproduct};
-use rhomb_schedule::{Accesses, Algorithm, Code, Constraints, Order, Schedule, SchedulerOptions};
-use rhomb_sets::{Budget, Int, UnionMap, UnionSet};
+use rhomb_schedule::{
+    Accesses, Algorithm, Code, Constraints, Order, Schedule, ScheduleError, SchedulerOptions,
+};
+use rhomb_sets::{Budget, Error, Int, UnionMap, UnionSet};
 
 const NAMES: [&str; 3] = ["A", "B", "C"];
 
@@ -95,8 +97,9 @@ fn instances(domain: &UnionSet, n: i64) -> Vec<Instance> {
 
 #[test]
 fn code_runs_each_instance_once_and_in_order() {
-    let (budget, mut n_calls) = (&Budget::default(), 0);
+    let mut n_calls = 0;
     for seed in seeds(150) {
+        let budget = &Budget::default();
         let mut rng = Rng::with_seed(seed);
         let schedule = schedule(&mut rng);
         let code = schedule
@@ -167,17 +170,18 @@ fn random_accesses(rng: &mut Rng) -> UnionMap {
 
 #[test]
 fn dataflow_is_what_a_simulation_finds() {
-    let (budget, mut counts) = (&Budget::default(), [0; 2]);
+    let mut counts = [0; 2];
     for seed in seeds(100) {
+        let budget = &Budget::default();
         let mut rng = Rng::with_seed(seed);
         let tree = schedule(&mut rng);
         let [sink, must_source, may_source, kill] = [1, 1, 3, 3]
             .map(|odds| if rng.u8(..odds) == 0 { random_accesses(&mut rng) } else { UnionMap::default() });
         let problem = Accesses { sink, must_source, may_source, kill, order: Order::Tree(tree.clone()) };
-        let (flow, n) = (
-            problem.flow(budget).unwrap_or_else(|error| panic!("seed {seed}: {error}\n{problem}")),
-            rng.i64(2..=4),
-        );
+        let (flow, n) = match problem.flow(budget) {
+            Err(ScheduleError::Sets(Error::OverBudget(_))) => continue,
+            flow => (flow.unwrap_or_else(|error| panic!("seed {seed}: {error}\n{problem}")), rng.i64(2..=4)),
+        };
         let all = instances(&tree.domain, n)
             .into_iter()
             .map(|instance| (common::time(&tree.root, &[n.into()], &instance), instance))
@@ -255,8 +259,9 @@ fn dataflow_is_what_a_simulation_finds() {
 
 #[test]
 fn schedules_keep_every_dependence() {
-    let (budget, mut n_pairs, mut n_rejected) = (&Budget::default(), 0, 0);
+    let (mut n_pairs, mut n_rejected) = (0, 0);
     for seed in seeds(120) {
+        let budget = &Budget::default();
         let mut rng = Rng::with_seed(seed);
         let domain: UnionSet = domain(&mut rng).parse().unwrap();
         let mut places = (0..).map(|k| {

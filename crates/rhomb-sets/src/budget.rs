@@ -13,7 +13,7 @@ pub struct OverBudget;
 /// Enough for several seconds of work. Parsing and the operators use it.
 impl Default for Budget {
     fn default() -> Self {
-        Self::new(500_000_000)
+        Self::new(100_000_000)
     }
 }
 

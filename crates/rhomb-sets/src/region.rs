@@ -46,6 +46,7 @@ impl Region {
         let mut parts = Vec::new();
         for (a, b) in iproduct!(&self.parts, &other.parts) {
             let both = a.intersect(b);
+            budget.spend(both.constraints().len())?;
             if !both.is_empty(budget)? {
                 parts.push(both);
             }
@@ -158,6 +159,7 @@ fn outside(
             next = Some((part, holes));
             continue;
         }
+        budget.spend(cut.constraints().len() * part.polyhedron().constraints().len())?;
         let mut added = Vec::with_capacity(cut.constraints().len());
         for constraint in cut.constraints() {
             for negation in constraint.negations() {

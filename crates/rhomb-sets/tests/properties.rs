@@ -9,7 +9,8 @@ use common::{Formula, RADIUS, seeds};
 use fastrand::Rng;
 use itertools::{Itertools, iproduct};
 use rhomb_sets::{
-    Aff, Budget, Constraint, Extremum, Int, Map, Optimum, Polyhedron, PwPolynomial, Rational, Region, Var,
+    Aff, Budget, Constraint, Extremum, Int, Map, Optimum, Polyhedron, PwPolynomial, Rational, Region,
+    UnionMap, Var,
 };
 
 fn relation(formula: &Formula) -> String {
@@ -89,6 +90,79 @@ fn operations_agree_with_enumeration() {
     assert!(inside > 50_000 && outside > 50_000, "{inside} points inside, {outside} outside");
 }
 
+/// The corners of the notation, which isl must read as we do.
+const NOTATION: [&str; 9] = [
+    "{ [i] -> [2i mod 3, -i mod 3, -7 % 3, 1 - i // 3, 2^3 i] }",
+    "{ [i] -> [i > 0 ? 1 : 2, ((i) : i > 0; (2) : i <= 0), max(i, 2 - i), floord(i, 3), ceild(i, 3)] }",
+    "[n = 0:9] -> { [i = 0:n] -> [:3, i:, *, :] }",
+    "{ [i, j] -> [a, b] : i, j << a, b or i, j >>= a + 5, b }",
+    "{ [i, j] -> [a, b] : i, j != a, b }",
+    "{ [i] -> [j] : i > 0 implies j > 0 and j < 5 or j = 9 }",
+    "{ [i] -> [i'] : not i > 0 AND i' = [i/2] /\\ TRUE || exists a = i // 2 : a = i' + 1 }",
+    "{ A[[i] -> B[j]] -> [[[i/2], j] -> []] : min(i, j) >= ceil(i/4) - 3; C[] -> D[] }",
+    "{ [i] -> [j] : exists (a, b : 1000003a <= i <= 1000033b + j and 17b <= 13a + j and 0 <= a <= 1) }",
+];
+
+/// Questions about unions over named and nested spaces.
+fn union_questions(seed: u64) -> Vec<String> {
+    let (mut rng, budget) = (Rng::with_seed(seed), &Budget::default());
+    let spaces = [
+        "A[x] -> A[y]",
+        "A[x] -> B[y]",
+        "B[x] -> A[y]",
+        "[A[x] -> B[n]] -> [B[y] -> A[x + 1]]",
+        "A[x] -> [A[y] -> C[]]",
+    ];
+    let mut union = || {
+        let chosen = spaces.iter().filter(|_| rng.bool()).collect_vec();
+        chosen
+            .iter()
+            .map(|space| format!("{space} : 0 <= x < n and {}x <= y + {} <= 9", rng.i8(-2..3), rng.i8(-3..4)))
+            .join("; ")
+    };
+    let texts = [format!("[n] -> {{ {} }}", union()), format!("[m, n] -> {{ {} }}", union())];
+    let [a, b] = texts.each_ref().map(|text| text.parse::<UnionMap>().unwrap());
+    let (domain, range) = (b.domain(budget).unwrap(), b.range(budget).unwrap());
+    let results = [
+        ("union", &a | &b),
+        ("intersect", &a & &b),
+        ("subtract", &a - &b),
+        ("curry", Ok(a.curry())),
+        ("uncurry", Ok(a.uncurry())),
+        ("zip", Ok(a.zip())),
+        ("domain_map", Ok(a.domain_map())),
+        ("range_map", Ok(a.range_map())),
+        ("deltas_map", Ok(a.deltas_map())),
+        ("range_factor_domain", a.range_factor_domain(budget)),
+        ("range_factor_range", a.range_factor_range(budget)),
+        ("domain_factor_domain", a.domain_factor_domain(budget)),
+        ("domain_factor_range", a.domain_factor_range(budget)),
+        ("apply_range", a.then(&b, budget)),
+        ("apply_domain", a.apply_domain(&b, budget)),
+        ("product", a.product(&b, budget)),
+        ("range_product", a.range_product(&b, budget)),
+        ("flat_range_product", a.flat_range_product(&b, budget)),
+        ("domain_product", a.domain_product(&b, budget)),
+        ("intersect_domain", a.intersect_domain(&range, budget)),
+        ("intersect_range", a.intersect_range(&domain, budget)),
+        ("subtract_domain", a.subtract_domain(&range, budget)),
+        ("subtract_range", a.subtract_range(&domain, budget)),
+    ];
+    let plain = ["{ A[i] -> [i, 0] : 0 <= i < 5 }", "{ B[i] -> [3 - i, i]; C[] -> [1, 1] }"]
+        .map(|text| text.parse::<UnionMap>().unwrap());
+    let orders = [
+        ("lex_lt_union_map", plain[0].lex_lt(&plain[1], budget)),
+        ("lex_le_union_map", plain[0].lex_le(&plain[1], budget)),
+    ];
+    let orders =
+        orders.map(|(name, result)| format!("{name}\n{}\n{}\n{}\n", plain[0], plain[1], result.unwrap()));
+    results
+        .map(|(name, result)| format!("{name}\n{}\n{}\n{}\n", texts[0], texts[1], result.unwrap()))
+        .into_iter()
+        .chain(orders)
+        .collect()
+}
+
 #[test]
 fn operations_agree_with_isl() {
     let folder = tempfile::tempdir().unwrap();
@@ -102,6 +176,9 @@ fn operations_agree_with_isl() {
         let results = results(&a.parse().unwrap(), &b.parse().unwrap());
         lines.extend(results.iter().map(|(name, result)| format!("{name}\n{a}\n{b}\n{result}\n")));
     }
+    lines.extend(seeds(12).flat_map(union_questions));
+    lines
+        .extend(NOTATION.map(|text| format!("copy\n{text}\n{{ }}\n{}\n", text.parse::<UnionMap>().unwrap())));
     lines.push("copy\n{ [x] -> [x] }\n{ [x] -> [x] }\n{ [x] -> [x + 1] }\n".to_owned());
     std::fs::write(&questions, lines.concat()).unwrap();
     let output = Command::new(&oracle).stdin(std::fs::File::open(&questions).unwrap()).output().unwrap();
@@ -161,8 +238,8 @@ fn box_points() -> impl Iterator<Item = [i64; 3]> + Clone {
 
 #[test]
 fn results_print_alike_whatever_the_order_of_the_text() {
-    let budget = &Budget::default();
     for (seed, a, b) in cases(60) {
+        let budget = &Budget::default();
         let read = |formula: &Formula| relation(formula).parse::<Map>().unwrap();
         let mut rng = Rng::with_seed(seed);
         let print =
@@ -180,8 +257,9 @@ fn results_print_alike_whatever_the_order_of_the_text() {
 
 #[test]
 fn points_optima_and_hulls_agree_with_enumeration() {
-    let (budget, mut n_points) = (&Budget::default(), 0);
+    let mut n_points = 0;
     for (seed, a, _) in cases(200) {
+        let budget = &Budget::default();
         let map: Map = relation(&a).parse().unwrap();
         let points = box_points()
             .filter(|&point| a.holds(point))
@@ -227,10 +305,10 @@ fn points_optima_and_hulls_agree_with_enumeration() {
 }
 
 #[test]
-#[ignore]
+
 fn counts_sums_and_bounds_agree_with_enumeration() {
-    let budget = &Budget::default();
     for (seed, a, _) in cases(100) {
+        let budget = &Budget::default();
         let weights: PwPolynomial =
             format!("[n] -> {{ [x, y] -> x^2 * y - n * floor(y/2) + 1/3 : {} }}", a.text()).parse().unwrap();
         let weight = |[n, x, y]: [i64; 3]| Rational::new(3 * (x * x * y - n * y.div_euclid(2)) + 1, 3);
@@ -268,8 +346,9 @@ fn counts_sums_and_bounds_agree_with_enumeration() {
 
 #[test]
 fn closures_contain_all_paths_and_exact_ones_no_more() {
-    let (budget, mut n_exact) = (&Budget::default(), 0);
+    let mut n_exact = 0;
     for (seed, a, _) in cases(80).filter(|(seed, ..)| seed % 4 != 3) {
+        let budget = &Budget::default();
         let (closure, is_exact) = relation(&a).parse::<Map>().unwrap().transitive_closure(budget).unwrap();
         let mut paths: BTreeSet<_> = box_points().filter(|&point| a.holds(point)).collect();
         for (via, [n, x, y]) in iproduct!(-RADIUS..=RADIUS, box_points()) {
@@ -289,8 +368,9 @@ fn closures_contain_all_paths_and_exact_ones_no_more() {
 /// Skewed slabs with large coefficients, which plain branching cannot decide.
 #[test]
 fn thin_polyhedra_are_decided_exactly() {
-    let (budget, mut n_empty) = (&Budget::default(), 0);
+    let mut n_empty = 0;
     for seed in seeds(150) {
+        let budget = &Budget::default();
         let mut rng = Rng::with_seed(seed);
         let rows =
             [(); 3].map(|()| ([(); 3].map(|()| rng.i64(-40..=40)), rng.i64(-60..=60), rng.i64(0..=45)));

@@ -119,11 +119,15 @@ impl Generator<'_> {
         if constants.iter().all(Int::is_zero) {
             return Ok(());
         }
-        // The items with the least constant offset stay in place.
-        let phase = |constant: &Int| (constant + stride.offset.constant()).modulo(&stride.size);
-        let least = constants.iter().map(phase).min().unwrap_or_default();
+        // The items that start first stay in place, as the others then tend to have the same range.
+        let mut starts = Vec::new();
+        for (slice, constant) in slices.iter().zip(&constants) {
+            let least = scope.known.with(slice.constraints()).minimum(&counter.into(), self.budget)?.value();
+            starts.push((least, (constant + stride.offset.constant()).modulo(&stride.size), constant));
+        }
+        let (.., first) = starts.into_iter().min().expect("there are slices");
         for (item, slice) in items.iter_mut().zip(slice_of) {
-            item.shift = phase(&constants[slice]) - &least;
+            item.shift = (&constants[slice] - first).modulo(&stride.size);
             item.slice = item.slice.assign(counter, &(Aff::from(counter) + &item.shift));
         }
         Ok(())
@@ -279,7 +283,7 @@ impl Generator<'_> {
         let mut body = Vec::new();
         self.iteration(items, &counter.into(), &mut inner, &mut body)?;
         if !body.is_empty() {
-            let mut graft = Graft::join(body, Some(counter));
+            let mut graft = Graft::join(body, Some(counter), &inner.known, budget)?;
             graft.enforced.iter_mut().for_each(|part| *part = part.intersect(&facts));
             graft.commands = vec![Command::For { range, body: graft.commands }];
             graft.require(&guard, &mut scope.known, budget)?;

@@ -247,12 +247,7 @@ impl Generator<'_> {
                     .filter(|c| c.aff().last_var() == Some(counter))
                     .substitute(&scope.time());
                 let stated = stated.assign(counter, &(Aff::from(counter) + &item.shift));
-                range = range.filter(|c| {
-                    stated
-                        .constraints()
-                        .iter()
-                        .any(|own| own.is_parallel(c) && own.bounds_from_above() == c.bounds_from_above())
-                });
+                range = stated.filter(|c| range.plainly_implies(c));
             }
             ranges.push(range);
         }

@@ -114,8 +114,12 @@ pub(super) fn generate(
     };
     let items = nests.iter().map(|nest| Item { nest, slice: nest.guard.clone(), shift: Int::ZERO }).collect();
     let mut grafts = Vec::new();
-    generator.node(items, &mut root.with_context(context.region(), budget)?, &mut grafts)?;
-    Ok(Code { params: timeline.params.clone(), body: guard::commands(grafts) })
+    let mut root = root.with_context(context.region(), budget)?;
+    generator.node(items, &mut root, &mut grafts)?;
+    Ok(Code {
+        params: timeline.params.clone(),
+        body: guard::commands(grafts, root.known.polyhedron(), budget)?.0,
+    })
 }
 
 impl Generator<'_> {
@@ -141,7 +145,7 @@ impl Generator<'_> {
                 let mut inner = Vec::new();
                 scope.next(None, |scope| self.node(items, scope, &mut inner))?;
                 if !inner.is_empty() {
-                    let graft = Graft::join(inner, None);
+                    let graft = Graft::join(inner, None, &scope.known, self.budget)?;
                     out.push(Graft {
                         commands: vec![Command::Mark { name: (*name).to_owned(), body: graft.commands }],
                         ..graft

@@ -1,5 +1,7 @@
 //! Conditions on their way up the generated code.
 
+use std::collections::VecDeque;
+
 use itertools::Itertools;
 use rhomb_sets::{Budget, Constraint, OverBudget, Polyhedron, Region, Solver, Var};
 
@@ -48,7 +50,12 @@ fn constraints(guard: &[Region]) -> Polyhedron {
 
 impl Graft {
     /// Makes one of several. The conditions that all share, and that do not use `counter`, stay outside.
-    pub fn join(mut grafts: Vec<Self>, counter: Option<Var>) -> Self {
+    pub fn join(
+        mut grafts: Vec<Self>,
+        counter: Option<Var>,
+        known: &Solver,
+        budget: &Budget,
+    ) -> Result<Self, OverBudget> {
         let is_inner = |condition: &Region| {
             condition.parts().iter().any(|part| part.mentions(|var| Some(var) == counter))
         };
@@ -56,17 +63,9 @@ impl Graft {
         guard.retain(|condition| {
             !is_inner(condition) && grafts.iter().all(|graft| ensures(&graft.guard, condition))
         });
-        let mut enforced = Vec::new();
-        for graft in &mut grafts {
-            graft.guard.retain(|condition| !guard.contains(condition));
-            let tested = constraints(&graft.guard);
-            enforced.extend(
-                graft
-                    .enforced
-                    .drain(..)
-                    .map(|part| if tested.is_universe() { part } else { part.intersect(&tested) }),
-            );
-        }
+        grafts.iter_mut().for_each(|graft| graft.guard.retain(|condition| !guard.contains(condition)));
+        let (commands, mut enforced) =
+            commands(grafts, &known.polyhedron().intersect(&constraints(&guard)), budget)?;
         enforced.sort();
         enforced.dedup();
         if enforced.len() > MAX_ALTERNATIVES {
@@ -74,7 +73,7 @@ impl Graft {
             enforced =
                 vec![all.filter(|c| enforced.iter().all(|part| part.plainly_implies(c))).cloned().collect()];
         }
-        Self { guard, enforced, commands: commands(grafts) }
+        Ok(Self { guard, enforced, commands })
     }
 
     /// Adds `more` to the guard, and drops from it what `known` and the code itself ensure.
@@ -89,7 +88,7 @@ impl Graft {
             return Ok(());
         }
         let mut kept = known.gist(&all, budget)?;
-        if self.enforced.iter().all(|part| !part.is_universe()) {
+        if !self.enforced.is_empty() && self.enforced.iter().all(|part| !part.is_universe()) {
             let mut cases = self.enforced.iter().map(|part| known.with(part.constraints())).collect_vec();
             for constraint in kept.clone().constraints().iter().rev() {
                 let others = kept.filter(|other| other != constraint);
@@ -114,39 +113,80 @@ impl Graft {
     }
 }
 
-/// The grafts in order under their guards. Neighbours share the tests that they have in common, and one that
-/// fails the test before it goes into its `else`.
-pub(super) fn commands(grafts: Vec<Graft>) -> Vec<Command> {
-    let (mut done, mut rest) = (Vec::new(), std::collections::VecDeque::from(grafts));
-    let run = |rest: &std::collections::VecDeque<Graft>, condition: &Region| {
-        rest.iter().take_while(|graft| ensures(&graft.guard, condition)).count()
-    };
+/// The one constraint that holds in `known` exactly where `condition` fails, if there is one.
+fn opposite(
+    condition: &Region,
+    known: &Polyhedron,
+    budget: &Budget,
+) -> Result<Option<Constraint>, OverBudget> {
+    let mut sides = as_constraint(condition).into_iter().flat_map(Constraint::negations).collect_vec();
+    if let [below, above] = &sides[..] {
+        let are_excluded = [
+            known.excludes(std::slice::from_ref(below), budget)?,
+            known.excludes(std::slice::from_ref(above), budget)?,
+        ];
+        sides = sides
+            .into_iter()
+            .zip(are_excluded)
+            .filter_map(|(side, is_excluded)| (!is_excluded).then_some(side))
+            .collect();
+    }
+    Ok(sides.into_iter().exactly_one().ok())
+}
+
+/// The grafts in order under their guards, where `known` holds. Neighbours share the tests that they have in
+/// common, and those that fail the test before them go into its `else`. With the commands comes what they enforce
+/// even where `known` fails.
+pub(super) fn commands(
+    grafts: Vec<Graft>,
+    known: &Polyhedron,
+    budget: &Budget,
+) -> Result<(Vec<Command>, Vec<Polyhedron>), OverBudget> {
+    let (mut done, mut enforced, mut rest) = (Vec::new(), Vec::new(), VecDeque::from(grafts));
     while let Some(first) = rest.front() {
-        let Some(len) = first.guard.iter().map(|condition| run(&rest, condition)).max() else {
-            done.extend(rest.pop_front().into_iter().flat_map(|graft| graft.commands));
+        let ensuring = |skip: usize, condition: &Region| {
+            rest.iter().skip(skip).take_while(|graft| ensures(&graft.guard, condition)).count()
+        };
+        let run = |condition: &Region| {
+            (0..ensuring(0, condition))
+                .rfind(|&index| rest[index].guard.contains(condition))
+                .map_or(1, |last| last + 1)
+        };
+        let Some(len) = first.guard.iter().map(run).max() else {
+            let graft = rest.pop_front().expect("there is a first");
+            done.extend(graft.commands);
+            enforced.extend(graft.enforced);
             continue;
         };
         let mut condition =
-            first.guard.iter().filter(|&condition| run(&rest, condition) == len).cloned().collect_vec();
-        let opposite =
-            |condition: &Region| as_constraint(condition)?.negations().exactly_one().ok().map(Region::from);
-        let n_opposed = |condition: &Region| {
-            opposite(condition).map_or(0, |other| {
-                rest.iter().skip(len).take_while(|graft| ensures(&graft.guard, &other)).count()
-            })
-        };
-        let (n_otherwise, test) =
-            condition.iter().map(|test| (n_opposed(test), test.clone())).max().unwrap_or_default();
-        if n_otherwise > 0 {
-            condition = vec![test.clone()];
+            first.guard.iter().filter(|&condition| run(condition) == len).cloned().collect_vec();
+        let mut choices = Vec::new();
+        for test in condition.iter().filter(|_| rest.get(len).is_some_and(|next| !next.guard.is_empty())) {
+            choices.extend(
+                opposite(test, known, budget)?
+                    .map(Region::from)
+                    .map(|other| (ensuring(len, &other), test.clone(), other)),
+            );
+        }
+        let (mut n_otherwise, mut failed) = (0, Vec::new());
+        if let Some((count @ 1.., test, other)) = choices.into_iter().max() {
+            (n_otherwise, condition, failed) = (count, vec![test], vec![other]);
         }
         let mut take = |count: usize, tested: &[Region]| {
-            let mut taken = rest.drain(..count).collect_vec();
-            taken.iter_mut().for_each(|graft| graft.guard.retain(|own| !tested.contains(own)));
-            commands(taken)
+            let (mut taken, mut known) =
+                (rest.drain(..count).collect_vec(), Solver::from(known.intersect(&constraints(tested))));
+            for graft in &mut taken {
+                graft.guard.retain(|own| !tested.contains(own));
+                graft.require(&Polyhedron::universe(), &mut known, budget)?;
+            }
+            commands(taken, known.polyhedron(), budget)
         };
-        let (then, otherwise) = (take(len, &condition), take(n_otherwise, opposite(&test).as_slice()));
+        let ((then, if_true), (otherwise, if_false)) = (take(len, &condition)?, take(n_otherwise, &failed)?);
+        let tested = constraints(&condition);
+        enforced.extend(if_true.iter().map(|part| part.intersect(&tested)));
+        let sides = tested.constraints().iter().flat_map(Constraint::negations);
+        enforced.extend(sides.cartesian_product(&if_false).map(|(side, part)| part.with([side])));
         done.push(Command::If { condition, then, otherwise });
     }
-    done
+    Ok((done, enforced))
 }

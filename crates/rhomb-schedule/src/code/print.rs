@@ -143,7 +143,7 @@ impl Printer<'_> {
     }
 
     fn line(&mut self, level: usize, text: &str) {
-        self.text.extend(std::iter::repeat_n("  ", level));
+        self.text.extend(std::iter::repeat_n("  ", if self.text.ends_with("else ") { 0 } else { level }));
         self.text += text;
     }
 
@@ -195,7 +195,13 @@ impl Printer<'_> {
                 if !otherwise.is_empty() {
                     self.text.pop();
                     self.text += " else";
-                    self.body(otherwise, level, true);
+                    match &otherwise[..] {
+                        [next @ Command::If { .. }] => {
+                            self.text += " ";
+                            self.command(next, level);
+                        }
+                        _ => self.body(otherwise, level, true),
+                    }
                 }
             }
         }

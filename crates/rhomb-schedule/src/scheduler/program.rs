@@ -195,7 +195,7 @@ impl<'a> Layout<'a> {
         })
     }
 
-    /// The constraints that keep the size of a coefficient within `limit`.
+    /// The constraint that keeps the size of a coefficient within `limit`.
     pub fn limit(&self, unit: usize, coordinate: usize, limit: Int) -> Constraint {
         Constraint::le(sum(self.parts(unit, coordinate)), limit)
     }

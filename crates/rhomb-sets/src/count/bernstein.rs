@@ -157,6 +157,9 @@ pub(crate) fn bound(
     let (mut waiting, mut is_tight) =
         (vec![Weighted::new(&part.simplify(budget)?, &extremum.orient(value), vars, budget)?], true);
     while let Some(problem) = waiting.pop() {
+        if problem.part.is_empty(budget)? {
+            continue;
+        }
         let (unknowns, generators) =
             (&problem.unknowns, problem.recession_cone().generators(&problem.unknowns, budget)?);
         if let Some(line) = generators.iter().find(|generator| generator.is_line) {

@@ -19,6 +19,11 @@ use crate::{Aff, Budget, Constraint, OverBudget, Polyhedron, Region, Term, Value
 /// Values on polyhedra that may overlap.
 pub(crate) type Pieces<V> = Vec<(Polyhedron, V)>;
 
+/// Lists of disjoint pieces as one such list.
+pub(crate) fn overlay<V: Value>(mut lists: Vec<Pieces<V>>, budget: &Budget) -> Result<Pieces<V>, OverBudget> {
+    if lists.len() == 1 { Ok(lists.remove(0)) } else { disjoint(lists.concat(), budget) }
+}
+
 /// The same function in disjoint pieces. Values merge where pieces overlap.
 pub(crate) fn disjoint<V: Value>(mut pieces: Pieces<V>, budget: &Budget) -> Result<Pieces<V>, OverBudget> {
     pieces.sort();

@@ -12,7 +12,7 @@ use crate::{
     Aff, Bounds, Budget, Constraint, Int, OverBudget, Polyhedron, Rational, Solver, Term, Value, Var,
 };
 
-/// Pieces over the parameters that add up to the sum of `weight` over the values of `vars` in `part`.
+/// Disjoint pieces over the parameters with the sum of `weight` over the values of `vars` in `part`.
 pub(crate) fn sum(
     part: &Polyhedron,
     weight: &Polynomial,
@@ -26,9 +26,27 @@ pub(crate) fn sum(
         let domain = part.project(|var| vars.contains(&var), budget)?.disjoint(budget)?;
         return Ok(domain.into_parts().into_iter().map(|part| (part, value.clone())).collect());
     }
+    let factors = start.factors();
+    let mut product = vec![(Polyhedron::universe(), Polynomial::from(Rational::ONE))];
+    for factor in factors {
+        let own = bounded_sum(factor, budget)?;
+        for ((a, x), (b, y)) in iproduct!(&std::mem::take(&mut product), &own) {
+            let both = a.intersect(b);
+            budget.spend(x.size() * y.size())?;
+            product.extend((!both.is_empty(budget)?).then(|| (both, x * y)));
+        }
+    }
+    Ok(product)
+}
+
+fn bounded_sum(start: Weighted, budget: &Budget) -> Result<Pieces<Polynomial>, OverBudget> {
     let (mut waiting, mut done) = (vec![start], Vec::new());
     while let Some(mut next) = waiting.pop() {
         next.part = next.part.without_redundancy(budget)?;
+        while let Some(var) = next.idle_unknown() {
+            next.part = next.part.filter(|constraint| !constraint.uses(var));
+            next.unknowns.retain(|&other| other != var);
+        }
         if next.part.is_plainly_empty() || next.weight.is_zero() {
             continue;
         }
@@ -61,10 +79,47 @@ pub(crate) fn sum(
             Some((residues, ..)) => next.split(residues[0].0, &residues[0].1, &mut waiting, budget)?,
         }
     }
-    Ok(done)
+    super::disjoint(done, budget)
 }
 
 impl Weighted {
+    /// Problems over unknowns that no constraint connects, whose sums multiply to ours. Unknowns that just have
+    /// one range of their own stay with the first, which also gets the weight and its unknowns.
+    fn factors(self) -> Vec<Self> {
+        let (mut rest, mut factors) = (self, Vec::new());
+        for var in rest.unknowns.clone() {
+            let (mut own, mut n_constraints) = (vec![var], 0);
+            let mut part = rest.part.filter(|c| c.uses(var));
+            while part.constraints().len() > n_constraints {
+                own = part.vars().into_iter().filter(|&var| rest.is_unknown(var)).collect();
+                (n_constraints, part) =
+                    (part.constraints().len(), rest.part.filter(|c| own.iter().any(|&var| c.uses(var))));
+            }
+            let is_weighted = rest.weight.degree(|term| own.contains(&term.last_var())) > 0;
+            if n_constraints > 2 * own.len() && own.len() < rest.unknowns.len() && !is_weighted {
+                rest.part = rest.part.filter(|c| !part.constraints().contains(c));
+                rest.unknowns.retain(|var| !own.contains(var));
+                factors.push(Self { part, weight: Rational::ONE.into(), unknowns: own });
+            }
+        }
+        factors.insert(0, rest);
+        factors
+    }
+
+    /// An unknown that is just a floor of the others, and so has one value wherever they have.
+    fn idle_unknown(&self) -> Option<Var> {
+        self.unknowns.iter().copied().find(|&var| {
+            let Some((lower, upper)) = self.part.constraints().iter().filter(|c| c.uses(var)).collect_tuple()
+            else {
+                return false;
+            };
+            let width = lower.aff().constant() + upper.aff().constant() + 1;
+            lower.is_parallel(upper)
+                && width == lower.aff().coefficient(var).abs()
+                && self.weight.degree(|term| term.last_var() == var) == 0
+        })
+    }
+
     /// The other unknowns that the bounds of `var` divide, each with the modulus that would make that exact.
     fn residues(&self, var: Var) -> Vec<(Var, Int)> {
         let modulus = |other: Var| {

@@ -10,6 +10,9 @@ use crate::{
     Set, Space, Spaced, Tuple, Union, UnionMap, UnionSet, Var,
 };
 
+/// Coalescing tries each expression on each other piece only up to this many pieces.
+const MAX_PIECES_TO_FIT: usize = 8;
+
 /// The expression on one piece of a function.
 pub trait Value: Clone + Ord + Hash {
     /// Zero, in each entry of `range` if the values have a tuple.
@@ -221,8 +224,9 @@ impl<V: Value> Piecewise<V> {
                 let solved = |value: &V| {
                     value.substitute(&|var| definitions.iter().find(|d| d.0 == var).map(|d| d.1.clone()))
                 };
-                let own = solved(value);
-                let mut others = self.pieces.iter().map(|piece| &piece.1).filter(|_| !definitions.is_empty());
+                let own = if definitions.is_empty() { value.clone() } else { solved(value) };
+                let is_worth_trying = !definitions.is_empty() && self.pieces.len() <= MAX_PIECES_TO_FIT;
+                let mut others = self.pieces.iter().map(|piece| &piece.1).filter(|_| is_worth_trying);
                 let fitting = others.find(|&other| other != value && *other != own && solved(other) == own);
                 let value = if own.is_default() { own } else { fitting.unwrap_or(value).clone() };
                 pieces.push((part.into(), value));

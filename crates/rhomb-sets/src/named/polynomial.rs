@@ -16,9 +16,9 @@ pub type PwFold = Piecewise<Fold>;
 pub type UnionPwPolynomial = Union<PwPolynomial>;
 pub type UnionPwFold = Union<PwFold>;
 
-/// One function of overlapping pieces, whose values merge.
-fn merged<V: Value>(space: Space, pieces: Pieces<V>, budget: &Budget) -> Result<Piecewise<V>, Error> {
-    let pieces = count::disjoint(pieces, budget)?.into_iter().map(|(part, value)| (part.into(), value));
+/// One function of several, each given by disjoint pieces.
+fn merged<V: Value>(space: Space, pieces: Vec<Pieces<V>>, budget: &Budget) -> Result<Piecewise<V>, Error> {
+    let pieces = count::overlay(pieces, budget)?.into_iter().map(|(part, value)| (part.into(), value));
     Piecewise::from_pieces(space, None, pieces.collect()).coalesce(budget)
 }
 
@@ -34,7 +34,7 @@ impl<const M: bool> Relation<M> {
     pub fn count(&self, budget: &Budget) -> Result<PwPolynomial, Error> {
         let (vars, mut pieces) = (self.space.dims(self.space.last_dims()), Vec::new());
         for part in self.region.coalesce(budget)?.disjoint(budget)?.parts() {
-            pieces.extend(count::sum(part, &Polynomial::from(Rational::ONE), &vars, budget)?);
+            pieces.push(count::sum(part, &Polynomial::from(Rational::ONE), &vars, budget)?);
         }
         merged(self.space.with_tuples(self.space.tuples().iter().dropping_back(1).cloned()), pieces, budget)
     }
@@ -89,7 +89,7 @@ impl PwPolynomial {
         let ((vars, space), mut pieces) = (self.reduction(), Vec::new());
         for (region, value) in self.pieces() {
             for part in region.disjoint(budget)?.parts() {
-                pieces.extend(count::sum(part, value, &vars, budget)?);
+                pieces.push(count::sum(part, value, &vars, budget)?);
             }
         }
         merged(space, pieces, budget)
