@@ -14,6 +14,8 @@ use rhomb_schedule::{Ast, For};
 use crate::arithmetic::Arithmetic;
 use crate::kernel::Kernel;
 
+const ERRNO: &str = "__errno_location";
+
 /// Each thread takes about this many separate runs of a loop's iterations, which evens out triangles.
 const CHUNKS_PER_THREAD: i64 = 8;
 
@@ -60,7 +62,14 @@ pub(crate) fn trampoline(types: &rhomb_ir::Types, name: &str, worker: &Signature
     };
     let mut args = worker.params.iter().dropping_back(2).zip(0..).map(read).collect_vec();
     args.extend(["omp_get_thread_num", "omp_get_num_threads"].map(|function| query(&mut b, function)));
+    // Each thread has its own `errno`. All failures give it one value, which goes into the slot after the arguments.
+    let (errno, zero) = (b.call(Type::PTR, ERRNO, &[]), b.zero(Type::I32));
+    b.store(zero, errno, 4);
     b.call(Type::Void, &worker.name, &args);
+    let (error, offset) = (b.load(Type::I32, errno, 4), b.i64(8 * (args.len() as i64 - 2)));
+    let (has_failed, slot) = (b.icmp(IntPredicate::Ne, error, zero), b.offset(Value::Arg(0), offset));
+    let target = b.select(has_failed, slot, errno);
+    b.store(error, target, 4);
     b.ret(None);
     func
 }
@@ -100,6 +109,8 @@ impl Kernel<'_> {
         a.call(Type::Void, worker, &[args, &[zero, one]].concat());
         a.jump(after);
         a.enter(together);
+        let errno = a.call(Type::PTR, ERRNO, &[]);
+        let args = [args, &[a.load(Type::I32, errno, 4)]].concat();
         let slots = a.types.intern(Compound::Array(Type::I64, args.len() as u64));
         let slots = a.alloca(slots, 8);
         for (&arg, slot) in args.iter().zip(0..) {
@@ -110,6 +121,10 @@ impl Kernel<'_> {
         let entry = a.func.constant(Type::PTR, ConstantKind::Global(trampoline.into()));
         let (size, flags) = (a.cast(CastOp::Trunc, size, Type::I32), a.zero(Type::I32));
         a.call(Type::Void, "GOMP_parallel", &[entry, slots, size, flags]);
+        let offset = a.i64(8 * (args.len() as i64 - 1));
+        let slot = a.offset(slots, offset);
+        let error = a.load(Type::I32, slot, 4);
+        a.store(error, errno, 4);
         a.jump(after);
         a.enter(after);
     }

@@ -5,7 +5,6 @@
 //! on the number of threads; or it forms a pipeline with the next. Loops with fine steps are chosen, not cache tiles: that balances triangles too,
 //! and lets threads share what is packed.
 
-use rhomb_analysis::Errno;
 use rhomb_schedule::{Distance, Group, Loop, Step, Tree};
 use rhomb_scop::Statement;
 use rhomb_sets::{Budget, OverBudget};
@@ -58,11 +57,6 @@ pub(crate) fn share(
         }
         Tree::Loop(lp, inner) => {
             let bodies = || group.ids().map(|id| &model[id.0].body);
-            // Each thread has its own `errno`.
-            let sets_errno = bodies()
-                .flat_map(|body| &body.nodes)
-                .filter_map(|node| node.operation())
-                .any(|operation| operation.errno() != Errno::Untouched);
             let mut is_long = false;
             for (id, domain) in group.pieces() {
                 is_long |=
@@ -71,13 +65,11 @@ pub(crate) fn share(
             let has_work = has_loop(inner) || bodies().any(|body| body.has_loop());
             lp.threaded = is_long
                 && has_work
-                && !sets_errno
                 && lp.step.size() <= MAX_STEP
                 && group.distance(&lp.row, budget)? == Distance::Zero;
             let is_pipeline = |next: &Loop| next.row.values().any(|aff| aff.terms().len() > 1);
             // Skewed tiles, which depend on their neighbours in two directions, run as a wavefront.
-            if let (false, Step::Strip(_), Tree::Loop(next, body)) =
-                (lp.threaded || sets_errno, lp.step, &mut **inner)
+            if let (false, Step::Strip(_), Tree::Loop(next, body)) = (lp.threaded, lp.step, &mut **inner)
                 && next.step.levels() == 1
                 && has_loop(body)
                 && group.distance(&lp.row, budget)? != Distance::Zero

@@ -142,6 +142,26 @@ fn code_for_aarch64_under_emulation() {
 }
 
 #[test]
+fn errno_comes_back_from_any_thread() {
+    let folder = tempfile::tempdir().unwrap();
+    let (source, program) = (folder.path().join("roots.c"), folder.path().join("program"));
+    let code = "#include <errno.h>\n#include <math.h>\n#include <stdio.h>\ndouble a[64][64];
+        __attribute__((noinline)) void roots(int n) { for (int i = 0; i < n; i++) for (int j = 0; j < n; j++) a[i][j] = sqrt(a[i][j]); }
+        int main(void) { for (int i = 0; i <= 64; i++) {
+          if (i < 64) a[i][5] = -1;
+          errno = 1000, roots(64), printf(\"%d \", errno);
+          if (i < 64) a[i][5] = 1; } }";
+    std::fs::write(&source, code).unwrap();
+    run(rhomb()
+        .args(["cc", "-O2", "--rhomb-all", "--rhomb-parallel"])
+        .arg(&source)
+        .args(["-lm", "-o"])
+        .arg(&program));
+    assert!(text(&std::fs::read(&program).unwrap()).contains("GOMP_parallel"));
+    assert_eq!(run(Command::new(&program).env("OMP_NUM_THREADS", "3")), "33 ".repeat(64) + "1000 ");
+}
+
+#[test]
 fn fast_math_sums_and_openmp_regions_at_any_number_of_threads() {
     let folder = tempfile::tempdir().unwrap();
     let (source, program) = (path("crates/rhomb/tests/programs/threads.c"), folder.path().join("program"));
