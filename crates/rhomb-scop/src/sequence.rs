@@ -1,7 +1,7 @@
 //! Nests that follow each other, as one model.
 
 use itertools::Itertools;
-use rhomb_ir::{BlockId, Function, Module};
+use rhomb_ir::{BlockId, Function, InstId, Module, Op};
 use rhomb_sets::Budget;
 
 use crate::detect::{analysed, model, nest};
@@ -48,7 +48,19 @@ pub fn sequence(
             whole.blocks.extend(&next.blocks);
             whole.exit = next.exit;
         }
-        Ok::<_, Declined>(())
+        // A later nest may look through a value from between two of these, and need an operand that is not handed on.
+        let is_inside = |id: InstId| source.homes[id].is_some_and(|home| whole.blocks[1..].contains(&home));
+        let is_plain = |id: InstId| {
+            source.homes[id].and_then(|home| source.loops.innermost(home))
+                != source.loops.innermost(whole.entry)
+                || func[id].op == Op::Phi
+                || !func[id].args.iter().filter_map(|arg| arg.inst()).any(is_inside)
+        };
+        whole
+            .escaping_values(func)
+            .into_iter()
+            .find(|&id| !is_plain(id))
+            .map_or(Ok(()), |id| Err(Declined::UnsupportedValue(id)))
     })?;
     model(module, func, &whole, options, budget).map(|scop| (whole, scop))
 }

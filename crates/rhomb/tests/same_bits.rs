@@ -121,7 +121,9 @@ fn any_number_of_threads() {
 fn code_for_aarch64_under_emulation() {
     let folder = tempfile::tempdir().unwrap();
     let program = folder.path().join("program");
-    for source in ["bench/dense/lu.c", "bench/dense/syrk.c", "crates/rhomb/tests/programs/forms.c"].map(path)
+    for source in
+        ["bench/dense/lu.c", "bench/dense/syrk.c", "bench/other/adi.c", "crates/rhomb/tests/programs/forms.c"]
+            .map(path)
     {
         let (mut ours, plain) = compilers(&source);
         ours.arg("--rhomb-all");
@@ -139,6 +141,46 @@ fn code_for_aarch64_under_emulation() {
             .any(|nest| nest["reason"].as_str().unwrap().contains("8 x 6 register tile in vectors of 2")),
         "{nests:#?}"
     );
+}
+
+#[test]
+fn each_strategy_applies_to_its_kind_of_program() {
+    for (name, technique) in [
+        ("biquad", "through transposed tiles"),
+        ("transpose", "through transposed tiles"),
+        ("edit_distance", "through skewed tiles"),
+        ("smith_waterman", "through skewed tiles"),
+        ("harris", "fused"),
+        ("conv_nhwc", "packed operands"),
+        ("lattice_boltzmann", "time steps"),
+        ("rgb_blur", "vectors of 16"),
+        ("sparse_product", "vectors of 16"),
+    ] {
+        let nests = explained(
+            &path(&format!("bench/everyday/{name}.c")),
+            &[],
+            &["-march=x86-64-v4", "--target=x86_64-linux-gnu"],
+        );
+        assert!(
+            nests.iter().any(|nest| nest["reason"].as_str().unwrap().contains(technique)),
+            "{name}: {nests:#?}"
+        );
+    }
+}
+
+/// A plan whose checks never pass gives the right output too.
+#[test]
+fn boundary_cases_do_not_fail_the_checks() {
+    let folder = tempfile::tempdir().unwrap();
+    let program = folder.path().join("program");
+    for name in ["life_torus", "gray_scott", "blur_u8"] {
+        let source = path(&format!("bench/everyday/{name}.c"));
+        run(rhomb()
+            .args(["cc", "-O1", "--rhomb-report", instruction_sets()[0], "-lm", "-o"])
+            .args([&program, &source]));
+        let report = text(&Command::new(&program).output().unwrap().stderr);
+        assert!(report.contains("the checks passed") && !report.contains("failed"), "{name}: {report}");
+    }
 }
 
 #[test]

@@ -39,7 +39,8 @@ fn collapsed(arrays: &Arrays, statements: &[Statement], place: &[u32]) -> Option
     let used =
         inside.iter().flat_map(|own| own.accesses()).filter(|(_, access)| traits::mentions(access, depth));
     for array in used.map(|(_, access)| access.array).sorted().dedup() {
-        if let Storage::Memory { strides, .. } = &mut arrays[array].storage
+        if let Storage::Memory { strides, row_pointers, .. } = &mut arrays[array].storage
+            && strides.len() > 1 + usize::from(*row_pointers)
             && let [.., rows, last] = &strides[..]
             && rows.params == last.params
             && rows.bytes == length * last.bytes

@@ -67,10 +67,16 @@ fn split(
             Node::new(NodeKind::Store(target), ty, [2]),
         ],
     };
-    statements
-        .iter_mut()
-        .filter_map(|statement| statement.position.get_mut(outer + 1))
-        .for_each(|rank| *rank = 3 * *rank + 1);
+    // Each rank gets a free one on either side.
+    let ranks = statements
+        .iter()
+        .filter_map(|statement| statement.position.get(outer + 1).copied())
+        .sorted()
+        .dedup()
+        .collect_vec();
+    for rank in statements.iter_mut().filter_map(|statement| statement.position.get_mut(outer + 1)) {
+        *rank = 3 * ranks.partition_point(|other| other < rank) as u32 + 1;
+    }
     let own = &mut statements[index];
     fold.loosen(&mut own.body);
     for node in [fold.load, fold.store] {

@@ -130,6 +130,9 @@ impl Planner<'_> {
             (operands(product.rows, product.columns), operands(product.columns, product.rows));
         let (row_span, column_span) =
             (self.span(group, id, product.rows)?, self.span(group, id, product.columns)?);
+        // A narrower vector that the columns fill needs no mask.
+        let width =
+            width.min(column_span.min(width).max(MIN_SIDE).cast_unsigned().next_power_of_two().cast_signed());
         let packed = body.needed_by(for_columns.iter().copied());
         if self.has_gathers(body, product, |k| packed[k]) || row_span < MIN_SIDE || column_span < MIN_SIDE {
             return Ok(None);
@@ -239,7 +242,11 @@ impl Planner<'_> {
             group,
             vec![strip(rows.iterator, rows.block), strip(reduction, depth.block)],
             |this, outer| {
-                let row_packs = this.pack(outer, id, &mut body, &rows, depth, [level, level + 3])?;
+                // Rows that only one tile reads are read in place.
+                let row_packs = match this.span(group, id, columns.iterator)? > columns.lanes {
+                    true => this.pack(outer, id, &mut body, &rows, depth, [level, level + 3])?,
+                    false => Vec::new(),
+                };
                 let inner =
                     this.nest(outer, vec![strip(columns.iterator, columns.block)], |this, block| {
                         let column_packs =

@@ -50,7 +50,7 @@ impl Planner<'_> {
     fn record_tiles(&mut self, survey: &Survey, tiling: &Tiling, technique: Technique) {
         let first = self.draft.gains.len();
         self.record(survey, &survey.group.iterator_row(tiling.across), technique, tiling.rows);
-        let length = (tiling.along, tiling.fronts.max(4 * tiling.skew * tiling.rows));
+        let length = (tiling.along, tiling.fronts.max(2 * tiling.skew * tiling.rows));
         self.draft.gains[first..].iter_mut().for_each(|gain| gain.lengths.push(length));
     }
 

@@ -38,7 +38,11 @@ impl Kernel {
                 format!("int j = 0; j < {limit}; j++")
             };
             let place = self.at(target, "i", "j");
-            let update = match self.rng.u8(..8) {
+            let update = match self.rng.u8(..9) {
+                3 => format!(
+                    "if (edge[i] > x[j]) {place} = {value}; else {place} = {};",
+                    self.neighbour(target, false)
+                ),
                 0 => format!("if ({value} > {place}) {place} = {value};"),
                 1 => format!("{place} = {value}; s0 = MAX(s0, {place});"),
                 2 => format!("{place} = carry = {value};"),
