@@ -175,11 +175,12 @@ impl Types {
     }
 
     /// A type of the same shape as `ty` (scalar, fixed or scalable vector) with another element.
+    #[inline]
     pub fn with_element(&self, ty: Type, element: Scalar) -> Type {
-        match (ty, self.compound(ty).as_deref()) {
-            (Type::Vector(_, len), _) => Type::Vector(element, len),
-            (_, Some(Compound::ScalableVector(_, len))) => {
-                self.intern(Compound::ScalableVector(element, *len))
+        match ty {
+            Type::Vector(_, len) => Type::Vector(element, len),
+            Type::Compound(_) if let Some(&Compound::ScalableVector(_, len)) = self.compound(ty).as_deref() => {
+                self.intern(Compound::ScalableVector(element, len))
             }
             _ => Type::Scalar(element),
         }

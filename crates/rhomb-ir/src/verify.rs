@@ -73,6 +73,7 @@ pub fn verify(func: &Function) -> Result<(), VerifyError> {
 }
 
 /// Checks the types of one instruction's operands.
+#[inline]
 pub fn verify_types(func: &Function, inst: &Inst) -> Result<(), &'static str> {
     let require = |holds: bool, message| if holds { Ok(()) } else { Err(message) };
     let arg = |k: usize| func.type_of(inst.args[k]);

@@ -2,6 +2,8 @@
 
 use std::num::NonZeroU32;
 
+use smallvec::SmallVec;
+
 use super::cursor::Cursor;
 use super::lean::passing;
 use super::{Fault, Result};
@@ -11,6 +13,19 @@ use crate::{
 
 /// A little below the usual length of an instruction's text.
 const TYPICAL_INSTRUCTION_BYTES: usize = 40;
+
+pub(super) const RECENT_INTS: usize = 64;
+
+const BLANK: Inst = Inst {
+    op: Op::Unreachable,
+    ty: Type::Void,
+    args: SmallVec::new_const(),
+    labels: SmallVec::new_const(),
+    flags: crate::Flags::empty(),
+    name: None,
+    attachments: Vec::new(),
+    offset: 0,
+};
 
 /// Whether a body keeps all that is needed to write it back.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -41,6 +56,7 @@ pub(crate) fn function(module: &Module, entry: &FunctionEntry, detail: Detail) -
         body,
         numbered: vec![None; expected + 16],
         named: Map::default(),
+        recent_ints: [None; RECENT_INTS],
         n_undefined: 0,
         next_number: 0,
         pending: Vec::new(),
@@ -110,6 +126,8 @@ pub(super) struct BodyParser<'a> {
     /// The locals with small numbers, and all others.
     numbered: Vec<Option<Local>>,
     named: Map<Name<'a>, Option<Local>>,
+    /// Integer constants by their width and value, which saves most hashing.
+    pub recent_ints: [Option<((u32, u32), Value)>; RECENT_INTS],
     n_undefined: usize,
     next_number: u32,
     /// The instructions of the block that is being read.
@@ -123,8 +141,13 @@ impl<'a> BodyParser<'a> {
             Name::Number(number) if (number as usize) < self.numbered.len() => {
                 &mut self.numbered[number as usize]
             }
-            _ => self.named.entry(name).or_default(),
+            _ => self.named_slot(name),
         }
+    }
+
+    #[inline(never)]
+    fn named_slot(&mut self, name: Name<'a>) -> &mut Option<Local> {
+        self.named.entry(name).or_default()
     }
 
     fn spelling(&self, name: Name) -> Option<Text> {
@@ -172,7 +195,8 @@ impl<'a> BodyParser<'a> {
     fn block(&mut self) -> Result<()> {
         let start = self.cursor;
         let mut ahead = start;
-        let written = (ahead.peek() != b'%').then(|| ahead.bare_name().ok()).flatten();
+        let written = ahead.eat_number("").map(Name::Number);
+        let written = written.or_else(|| (ahead.peek() != b'%').then(|| ahead.bare_name().ok().map(Name::from))?);
         let written = written.filter(|_| ahead.eat(b':'));
         if written.is_some() {
             self.cursor = ahead;
@@ -212,32 +236,51 @@ impl<'a> BodyParser<'a> {
 
     fn definition(&mut self) -> Result<InstId> {
         let start = self.cursor.pos;
-        let mut written = None;
-        if self.cursor.peek() == b'%' {
-            written = Some(self.local_name()?);
+        let number = self.cursor.eat_number("%");
+        let text = if number.is_none() && self.cursor.peek() == b'%' { self.cursor.name(b'%')? } else { "" };
+        let is_named = self.cursor.pos != start;
+        if is_named {
             self.cursor.expect(b'=')?;
         }
-        let mut inst = self.instruction()?;
+        let id = self.blank();
+        self.instruction(id)?;
+        let inst = &mut self.body.func[id];
         inst.offset = start as u32;
-        if inst.ty == Type::Void {
-            return match written {
-                Some(_) => Err(Fault::at(start, "this instruction has no result to name")),
-                None => Ok(self.body.func.insts.push(inst)),
-            };
-        }
-        let name = self.define_name(written);
-        inst.name = self.spelling(name);
-        match self.define(name, Named::Value(Value::Inst(self.body.func.insts.next_key())), start)? {
-            None => Ok(self.body.func.insts.push(inst)),
-            Some((Named::Value(Value::Inst(id)), first_use)) => {
-                if ![Type::Void, inst.ty].contains(&self.body.func[id].ty) {
-                    return Err(self.wrong_type(first_use, name, inst.ty, self.body.func[id].ty));
-                }
-                self.body.func[id] = inst;
+        match (matches!(inst.ty, Type::Void), number.and_then(|number| self.numbered.get_mut(number as usize))) {
+            (true, _) if is_named => Err(Fault::at(start, "this instruction has no result to name")),
+            (true, _) => Ok(id),
+            (false, Some(slot @ None)) => {
+                *slot = Some(Local { id: Named::Value(Value::Inst(id)), undefined_use: None });
+                self.next_number = number.unwrap_or(0) + 1;
                 Ok(id)
+            }
+            _ => self.name_result(id, number.map(Name::Number).or(is_named.then(|| text.into())), start),
+        }
+    }
+
+    /// Returns the id by which the result of the new instruction `id` is known.
+    fn name_result(&mut self, id: InstId, written: Option<Name<'a>>, start: usize) -> Result<InstId> {
+        let (name, ty) = (self.define_name(written), self.body.func[id].ty);
+        if let Some(spelling) = self.spelling(name) {
+            self.body.func[id].name = Some(spelling);
+        }
+        match self.define(name, Named::Value(Value::Inst(id)), start)? {
+            None => Ok(id),
+            // Its users know it by an earlier id. The new one is left as a dead entry.
+            Some((Named::Value(Value::Inst(known)), first_use)) => {
+                if ![Type::Void, ty].contains(&self.body.func[known].ty) {
+                    return Err(self.wrong_type(first_use, name, ty, self.body.func[known].ty));
+                }
+                self.body.func[known] = std::mem::replace(&mut self.body.func[id], BLANK);
+                Ok(known)
             }
             Some((_, at)) => Err(Fault::at(at, format!("`%{name}` is a value, but is used as a block"))),
         }
+    }
+
+    #[inline(always)]
+    fn blank(&mut self) -> InstId {
+        self.body.func.insts.push(BLANK)
     }
 
     #[cold]
@@ -252,10 +295,34 @@ impl<'a> BodyParser<'a> {
         self.n_undefined += 1;
     }
 
+    /// The value that has this number, if it is known and `fits` accepts its type.
+    #[inline(always)]
+    pub fn numbered_value(&self, number: u32, fits: impl Fn(&Type) -> bool) -> Option<Value> {
+        let Some(Local { id: Named::Value(value), .. }) = self.numbered.get(number as usize)? else { return None };
+        let ty = match *value {
+            Value::Inst(id) => &self.body.func[id].ty,
+            Value::Arg(index) => &self.body.func.signature.params[index as usize].ty,
+            Value::Const(_) => return None,
+        };
+        fits(ty).then_some(*value)
+    }
+
     /// Parses `%name`. `ty` is the type that the use states, if it states one.
+    #[inline(always)]
     pub fn local(&mut self, ty: Option<Type>) -> Result<Value> {
         let offset = self.cursor.pos;
-        let name = self.local_name()?;
+        let number = self.cursor.eat_number("%");
+        match number.and_then(|number| self.numbered_value(number, |own| Some(own) == ty.as_ref())) {
+            Some(value) => Ok(value),
+            None => {
+                let name = number.map_or_else(|| self.local_name(), |number| Ok(Name::Number(number)))?;
+                self.unusual_local(name, ty, offset)
+            }
+        }
+    }
+
+    /// A use that has no number, comes before the definition, states no type, or is wrong.
+    fn unusual_local(&mut self, name: Name<'a>, ty: Option<Type>, offset: usize) -> Result<Value> {
         let value = match self.slot(name).map(|local| local.id) {
             Some(Named::Value(value)) => value,
             Some(Named::Block(_)) => {
@@ -263,7 +330,7 @@ impl<'a> BodyParser<'a> {
             }
             None => {
                 let value =
-                    Value::Inst(self.body.func.insts.push(Inst::new(Op::Unreachable, Type::Void, [])));
+                    Value::Inst(self.blank());
                 self.forward(name, Named::Value(value), offset);
                 value
             }

@@ -63,6 +63,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// The next byte; 0 at the end.
+    #[inline(always)]
     pub fn peek(&self) -> u8 {
         self.text.as_bytes().get(self.pos).copied().unwrap_or(0)
     }
@@ -73,9 +74,10 @@ impl<'a> Cursor<'a> {
 
     /// Whether the next token is the first of its line.
     pub fn at_line_start(&self) -> bool {
-        self.at_end() || self.text.as_bytes()[self.end..self.pos].contains(&b'\n')
+        self.byte_at(self.end) == b'\n' || self.at_end() || self.text.as_bytes()[self.end..self.pos].contains(&b'\n')
     }
 
+    #[inline(always)]
     fn byte_at(&self, pos: usize) -> u8 {
         self.text.as_bytes().get(pos).copied().unwrap_or(0)
     }
@@ -86,7 +88,13 @@ impl<'a> Cursor<'a> {
         self.end = self.pos + len;
         self.pos = self.end + usize::from(self.byte_at(self.end) == b' ');
         if matches!(self.peek(), 0..=b' ' | b';' | b'/') {
-            self.pass_gap();
+            // Most gaps are the end of a line and the indentation of the next.
+            let next = self.eight_bytes(self.pos);
+            if next & 0xff_ffff == 0x20_200a && matches!((next >> 24) as u8, b'%' | b'a'..=b'z') {
+                self.pos += 3;
+            } else {
+                self.pass_gap();
+            }
         }
     }
 
@@ -115,22 +123,50 @@ impl<'a> Cursor<'a> {
         found
     }
 
-    /// Passes `prefix` and a decimal number that makes up the rest of a word, if they come next.
+    /// Passes `prefix` and a number of up to eight digits that makes up the rest of a word, if they come next.
     #[inline(always)]
     pub fn eat_number(&mut self, prefix: &str) -> Option<u32> {
         if !self.text.as_bytes()[self.pos..].starts_with(prefix.as_bytes()) {
             return None;
         }
         let start = self.pos + prefix.len();
-        let (mut end, mut number) = (start, 0u32);
-        while let digit @ ..10 = self.byte_at(end).wrapping_sub(b'0') {
-            (end, number) = (end + 1, number.wrapping_mul(10).wrapping_add(digit.into()));
-        }
-        if !(1..10).contains(&(end - start)) || is_word_byte(self.byte_at(end)) {
+        // Eight bytes at once: with the digits moved to the top, pairs, fours and eights of them are summed.
+        let digits = self.eight_bytes(start) ^ 0x3030_3030_3030_3030;
+        let len = ((digits.wrapping_add(0x7676_7676_7676_7676) | digits) & 0x8080_8080_8080_8080).trailing_zeros() / 8;
+        let end = start + len as usize;
+        if len == 0 || is_word_byte(self.byte_at(end)) {
             return None;
         }
+        let pairs = (digits << (64 - 8 * len)).wrapping_mul(10 << 8 | 1) >> 8 & 0x00ff_00ff_00ff_00ff;
+        let fours = pairs.wrapping_mul(100 << 16 | 1) >> 16 & 0x0000_ffff_0000_ffff;
         self.advance(end - self.pos);
-        Some(number)
+        Some((fours.wrapping_mul(10000 << 32 | 1) >> 32) as u32)
+    }
+
+    /// The bytes from `pos` on, with zeros past the end.
+    #[inline(always)]
+    fn eight_bytes(&self, pos: usize) -> u64 {
+        let rest = &self.text.as_bytes()[pos..];
+        rest.first_chunk().map_or_else(|| rest.iter().rfold(0, |high, &byte| high << 8 | u64::from(byte)), |&bytes| u64::from_le_bytes(bytes))
+    }
+
+    /// Like [`Self::word`], and faster for the commonest opcodes.
+    #[inline(always)]
+    pub fn opcode(&mut self) -> &'a str {
+        match self.peek() {
+            b'l' if self.eat_word("load") => "load",
+            b's' if self.eat_word("store") => "store",
+            b'g' if self.eat_word("getelementptr") => "getelementptr",
+            b'b' if self.eat_word("br") => "br",
+            b'c' if self.eat_word("call") => "call",
+            _ => self.word(),
+        }
+    }
+
+    /// Whether what follows is sure to be no flag, by a quick look.
+    #[inline(always)]
+    pub fn at_common_operand(&self) -> bool {
+        matches!(self.peek(), b'p' | b'l' | b'%') | self.byte_at(self.pos + 1).is_ascii_digit()
     }
 
     #[inline(always)]

@@ -12,31 +12,80 @@ use crate::{
 };
 
 impl<'a> BodyParser<'a> {
-    /// Parses an instruction from its opcode up to its attachments.
-    pub fn instruction(&mut self) -> Result<Inst> {
-        let start = self.cursor;
+    /// Parses an instruction from its opcode up to its attachments. It is large, and so is filled in where it
+    /// stands: `id` is blank so far.
+    #[inline(always)]
+    pub fn instruction(&mut self, id: InstId) -> Result<()> {
+        let start = self.cursor.pos;
         if self.cursor.eat(b'#') {
             let kind =
                 if self.cursor.word() == "dbg_declare" { DebugKind::Declare } else { DebugKind::Other };
-            let mut recorder = Recorder::new(start.pos);
+            let mut recorder = Recorder::new(start);
             self.record_token(&mut recorder)?;
-            return recorder.finish(&self.cursor, Type::Void, |template| Op::Debug(kind, template));
+            self.body.func[id] = recorder.finish(&self.cursor, Type::Void, |template| Op::Debug(kind, template))?;
+            return Ok(());
         }
-        let mut opcode = self.cursor.word();
+        let mut opcode = self.cursor.opcode();
         if matches!(opcode, "tail" | "musttail" | "notail") {
             self.cursor.expect_word("call")?;
             opcode = "call";
         }
         let mut flags = Flags::empty();
-        while !matches!(self.cursor.peek(), b'p' | b'l' | b'%')
+        while !self.cursor.at_common_operand()
             && let Some(flag) = Flags::from_keyword(self.cursor.peek_word())
         {
             flags |= flag;
             self.cursor.word();
         }
-        let mut inst = self.operation(start, opcode)?;
-        inst.flags = flags;
-        Ok(inst)
+        self.body.func[id].flags = flags;
+        self.operation(id, start, opcode)
+    }
+
+    #[inline(always)]
+    pub fn fill<const N: usize>(&mut self, id: InstId, op: Op, ty: Type, args: [Value; N]) {
+        let inst = &mut self.body.func[id];
+        (inst.op, inst.ty) = (op, ty);
+        args.into_iter().for_each(|arg| inst.args.push(arg));
+    }
+
+    /// Most operands are numbered pointers or integers, whose types need not be built to be checked.
+    #[inline(always)]
+    pub fn add_typed_value(&mut self, id: InstId) -> Result<()> {
+        let (pos, end) = (self.cursor.pos, self.cursor.end);
+        let known = match self.cursor.eat_number("ptr %") {
+            Some(number) => self.numbered_value(number, |ty| matches!(ty, Type::Scalar(Scalar::Ptr(0)))),
+            None => self.cursor.eat_number("i").and_then(|bits| {
+                let number = self.cursor.eat_number("%")?;
+                self.numbered_value(number, |ty| matches!(*ty, Type::Scalar(Scalar::Int(own)) if own == bits))
+            }),
+        };
+        match known {
+            Some(value) => self.body.func[id].args.push(value),
+            None => {
+                (self.cursor.pos, self.cursor.end) = (pos, end);
+                let value = self.typed_value()?;
+                self.body.func[id].args.push(value);
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn read_result_type(&mut self, id: InstId) -> Result<()> {
+        match self.cursor.eat_exactly("ptr,") {
+            true => self.body.func[id].ty = Type::PTR,
+            false => {
+                self.body.func[id].ty = self.ty()?;
+                self.cursor.expect(b',')?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn add_label(&mut self, id: InstId) -> Result<()> {
+        let label = self.label()?;
+        self.body.func[id].labels.push(label);
+        Ok(())
     }
 
     /// Parses what follows a comma at the end of instruction `id`.
@@ -44,9 +93,9 @@ impl<'a> BodyParser<'a> {
         let start = self.cursor.pos;
         let kind = self.cursor.name(b'!')?;
         let at = self.cursor;
-        let Some(node) = self.cursor.eat_number("!").map(MetaId) else {
-            self.cursor.expect(b'!')?;
-            self.cursor.word();
+        let long = |cursor: &mut Cursor| cursor.expect(b'!').map(|()| cursor.word().parse().ok());
+        let number = self.cursor.eat_number("!").map_or_else(|| long(&mut self.cursor), |number| Ok(Some(number)))?;
+        let Some(node) = number.map(MetaId) else {
             self.cursor.skip()?;
             if self.detail == Detail::Full {
                 self.body.func[id].attachments.push(Attachment::Inline(self.cursor.since(start).into()));
@@ -66,14 +115,12 @@ impl<'a> BodyParser<'a> {
     }
 
     /// Passes a comma, unless attachments follow it.
+    #[inline(always)]
     fn more(&mut self) -> bool {
-        if self.cursor.peek() != b',' {
-            return false;
-        }
-        let mut ahead = self.cursor;
-        let more = ahead.eat(b',') && ahead.peek() != b'!';
-        if more {
-            self.cursor = ahead;
+        let (pos, end) = (self.cursor.pos, self.cursor.end);
+        let more = self.cursor.eat(b',') && self.cursor.peek() != b'!';
+        if !more {
+            (self.cursor.pos, self.cursor.end) = (pos, end);
         }
         more
     }
@@ -88,6 +135,7 @@ impl<'a> BodyParser<'a> {
     }
 
     /// Parses `TYPE A, B`.
+    #[inline(always)]
     fn pair(&mut self) -> Result<(Type, [Value; 2])> {
         let ty = self.ty()?;
         let first = self.value(ty)?;
@@ -104,7 +152,8 @@ impl<'a> BodyParser<'a> {
     }
 
     /// Parses what follows the address of a load or store.
-    fn access_options(&mut self) -> Result<(Option<u64>, Option<Text>)> {
+    #[inline(always)]
+    fn access_options(&mut self, id: InstId, op: impl Fn(Option<u64>, Option<Text>) -> Op) -> Result<()> {
         let is_ordering = |word: &str| {
             matches!(
                 word,
@@ -112,7 +161,8 @@ impl<'a> BodyParser<'a> {
             )
         };
         if let Some(align) = self.cursor.eat_number(", align ") {
-            return Ok((Some(align.into()), None));
+            self.body.func[id].op = op(Some(align.into()), None);
+            return Ok(());
         }
         let ordering = self.cursor.skip_attributes(|word| !is_ordering(word))?;
         let mut align = None;
@@ -120,50 +170,82 @@ impl<'a> BodyParser<'a> {
             self.cursor.expect_word("align")?;
             align = Some(self.cursor.number()?);
         }
-        Ok((align, (!ordering.is_empty()).then(|| ordering.into())))
+        self.body.func[id].op = op(align, (!ordering.is_empty()).then(|| ordering.into()));
+        Ok(())
     }
 
-    fn operation(&mut self, start: Cursor<'a>, opcode: &str) -> Result<Inst> {
+    /// The instructions that make up most of any function.
+    #[inline(always)]
+    fn operation(&mut self, id: InstId, start: usize, opcode: &str) -> Result<()> {
         let types = &self.module.types;
-        Ok(match opcode {
+        match opcode {
             "load" => {
-                let ty = self.ty()?;
-                self.cursor.expect(b',')?;
-                let address = self.typed_value()?;
-                let (align, ordering) = self.access_options()?;
-                Inst::new(Op::Load { align, ordering }, ty, [address])
+                self.read_result_type(id)?;
+                self.add_typed_value(id)?;
+                self.access_options(id, |align, ordering| Op::Load { align, ordering })?;
             }
             "store" => {
-                let args = self.typed_values::<2>()?;
-                let (align, ordering) = self.access_options()?;
-                Inst::new(Op::Store { align, ordering }, Type::Void, args)
+                self.add_typed_value(id)?;
+                self.cursor.expect(b',')?;
+                self.add_typed_value(id)?;
+                self.access_options(id, |align, ordering| Op::Store { align, ordering })?;
             }
             "getelementptr" => {
-                let mut inst = Inst::new(Op::Gep(self.ty()?), Type::Void, []);
+                self.body.func[id].op = Op::Gep(self.ty()?);
                 self.cursor.expect(b',')?;
-                inst.args.push(self.typed_value()?);
-                inst.ty = self.body.func.type_of(inst.args[0]);
+                self.add_typed_value(id)?;
                 while self.more() {
-                    let index = self.typed_value()?;
-                    if let Type::Scalar(pointer) = inst.ty {
-                        inst.ty = types.with_element(self.body.func.type_of(index), pointer);
-                    }
-                    inst.args.push(index);
+                    self.add_typed_value(id)?;
                 }
-                inst
+                let func = &self.body.func;
+                let widen = |ty, &index| match (ty, func.type_of(index)) {
+                    (Type::Scalar(pointer), index) => types.with_element(index, pointer),
+                    _ => ty,
+                };
+                self.body.func[id].ty = func[id].args[1..].iter().fold(func.type_of(func[id].args[0]), widen);
             }
-            "alloca" => self.alloca()?,
-            "call" | "invoke" | "callbr" if self.detail == Detail::Lean => self.lean_call(start, opcode)?,
-            "call" | "invoke" | "callbr" => self.call(start, opcode)?,
-            "br" if self.cursor.peek() == b'l' => Inst::jump(self.label()?),
             "br" => {
-                let mut inst = Inst::new(Op::Br, Type::Void, [self.typed_value()?]);
-                for _ in 0..2 {
+                if self.cursor.peek() != b'l' {
+                    self.add_typed_value(id)?;
                     self.cursor.expect(b',')?;
-                    inst.labels.push(self.label()?);
+                    self.add_label(id)?;
+                    self.cursor.expect(b',')?;
                 }
-                inst
+                self.add_label(id)?;
+                self.fill(id, Op::Br, Type::Void, []);
             }
+            "alloca" => self.alloca(id)?,
+            "call" | "invoke" | "callbr" if self.detail == Detail::Lean => self.lean_call(id, start, opcode)?,
+            "icmp" | "fcmp" => {
+                let at = self.cursor.pos;
+                let word = self.cursor.word();
+                let op = match opcode {
+                    "icmp" => IntPredicate::from_keyword(word).map(Op::ICmp),
+                    _ => FloatPredicate::from_keyword(word).map(Op::FCmp),
+                };
+                let Some(op) = op else { return Cursor::new(self.cursor.text, at).expected("a predicate") };
+                let (ty, args) = self.pair()?;
+                self.fill(id, op, types.with_element(ty, Scalar::Int(1)), args);
+            }
+            _ if let Some(op) = BinaryOp::from_keyword(opcode) => {
+                let (ty, args) = self.pair()?;
+                self.fill(id, Op::Binary(op), ty, args);
+            }
+            _ if let Some(op) = CastOp::from_keyword(opcode) => {
+                self.add_typed_value(id)?;
+                self.cursor.expect_word("to")?;
+                let ty = self.ty()?;
+                self.fill(id, Op::Cast(op), ty, []);
+            }
+            _ => self.body.func[id] = Inst { flags: self.body.func[id].flags, ..self.other_operation(Cursor::new(self.cursor.text, start), opcode)? },
+        }
+        Ok(())
+    }
+
+    fn other_operation(&mut self, start: Cursor<'a>, opcode: &str) -> Result<Inst> {
+        let types = &self.module.types;
+        Ok(match opcode {
+            "call" | "invoke" | "callbr" => self.call(start, opcode)?,
             "switch" => {
                 let mut inst = Inst::new(Op::Switch, Type::Void, []);
                 while inst.args.is_empty() || !self.cursor.eat(b']') {
@@ -188,17 +270,6 @@ impl<'a> BodyParser<'a> {
                     self.cursor.expect(b']')?;
                 }
                 inst
-            }
-            "icmp" | "fcmp" => {
-                let at = self.cursor;
-                let word = self.cursor.word();
-                let op = match opcode {
-                    "icmp" => IntPredicate::from_keyword(word).map(Op::ICmp),
-                    _ => FloatPredicate::from_keyword(word).map(Op::FCmp),
-                };
-                let Some(op) = op else { return at.expected("a predicate") };
-                let (ty, args) = self.pair()?;
-                Inst::new(op, types.with_element(ty, Scalar::Int(1)), args)
             }
             "fneg" | "freeze" => {
                 let arg = self.typed_value()?;
@@ -241,15 +312,6 @@ impl<'a> BodyParser<'a> {
                 let args = self.typed_values::<2>()?;
                 Inst::new(Op::InsertValue(self.indices()?), self.body.func.type_of(args[0]), args)
             }
-            _ if let Some(op) = BinaryOp::from_keyword(opcode) => {
-                let (ty, args) = self.pair()?;
-                Inst::new(Op::Binary(op), ty, args)
-            }
-            _ if let Some(op) = CastOp::from_keyword(opcode) => {
-                let arg = self.typed_value()?;
-                self.cursor.expect_word("to")?;
-                Inst::new(Op::Cast(op), self.ty()?, [arg])
-            }
             _ if self.detail == Detail::Lean => self.lean_rare(start, opcode)?,
             _ => self.rare(start, opcode)?,
         })
@@ -262,9 +324,9 @@ impl<'a> BodyParser<'a> {
         }
     }
 
-    fn alloca(&mut self) -> Result<Inst> {
+    fn alloca(&mut self, id: InstId) -> Result<()> {
         let allocated = self.ty()?;
-        let (mut count, mut align, mut space) = (None, None, 0);
+        let (mut align, mut space) = (self.cursor.eat_number(", align ").map(u64::from), 0);
         while self.more() {
             if self.cursor.eat_word("align") {
                 align = Some(self.cursor.number()?);
@@ -273,10 +335,11 @@ impl<'a> BodyParser<'a> {
                 space = self.cursor.number()?;
                 self.cursor.expect(b')')?;
             } else {
-                count = Some(self.typed_value()?);
+                self.add_typed_value(id)?;
             }
         }
-        Ok(Inst::new(Op::Alloca { allocated, align }, Type::Scalar(Scalar::Ptr(space)), count))
+        self.fill(id, Op::Alloca { allocated, align }, Type::Scalar(Scalar::Ptr(space)), []);
+        Ok(())
     }
 
     fn call(&mut self, start: Cursor<'a>, opcode: &str) -> Result<Inst> {
@@ -327,18 +390,23 @@ impl<'a> BodyParser<'a> {
         })
     }
 
+    #[inline]
     pub fn at_instruction_end(&self) -> bool {
-        let mut ahead = self.cursor;
-        let continues = matches!(ahead.peek(), b'c' | b'f' | b'u')
-            && matches!(ahead.peek_word(), "cleanup" | "catch" | "filter" | "unwind")
-            && {
-                let mut label = ahead;
-                label.word();
-                label.peek() != b':'
-            };
-        (ahead.at_line_start() && !continues)
-            || ahead.peek() == b'}'
-            || (ahead.eat(b',') && ahead.peek() == b'!')
+        let cursor = &self.cursor;
+        let after = |pass: fn(&mut Cursor)| {
+            let mut ahead = *cursor;
+            pass(&mut ahead);
+            ahead.peek()
+        };
+        match cursor.peek() {
+            b'}' => true,
+            b',' => after(|ahead| _ = ahead.eat(b',')) == b'!' || cursor.at_line_start(),
+            // These words continue an instruction on a new line, unless they name a block.
+            b'c' | b'f' | b'u' if matches!(cursor.peek_word(), "cleanup" | "catch" | "filter" | "unwind") => {
+                cursor.at_line_start() && after(|ahead| _ = ahead.word()) == b':'
+            }
+            _ => cursor.at_line_start(),
+        }
     }
 
     fn record_rest(&mut self, recorder: &mut Recorder) -> Result<()> {

@@ -4,7 +4,7 @@ use super::Result;
 use super::body::BodyParser;
 use super::cursor::{Cursor, starts_type};
 use super::operand::starts_constant;
-use crate::{AtomicOp, CallSite, Compound, Inst, Lean, Op, Passing, Tail, Type, Types};
+use crate::{AtomicOp, CallSite, Compound, Inst, InstId, Lean, Op, Passing, Tail, Type, Types};
 
 /// Whether `word` names a calling convention that differs from C's.
 pub(super) fn is_foreign_convention(word: &str) -> bool {
@@ -17,9 +17,11 @@ pub(super) fn passing(cursor: &mut Cursor, types: &Types, stop: impl Fn(&str) ->
         ["inreg", "nest", "inalloca", "preallocated", "swiftself", "swiftasync", "swifterror"];
     let (mut passing, mut alignment) = (Passing::Plain, None);
     while cursor.peek().is_ascii_alphabetic() || cursor.peek() == b'"' {
+        if cursor.eat_word("noundef") {
+            continue;
+        }
         let word = cursor.peek_word();
         match word {
-            "noundef" | "nonnull" => {}
             "signext" => passing = Passing::SignExtended,
             "zeroext" => passing = Passing::ZeroExtended,
             "sret" => passing = Passing::Result,
@@ -47,9 +49,9 @@ pub(super) fn passing(cursor: &mut Cursor, types: &Types, stop: impl Fn(&str) ->
 }
 
 impl<'a> BodyParser<'a> {
-    pub fn lean_call(&mut self, start: Cursor<'a>, opcode: &str) -> Result<Inst> {
+    pub fn lean_call(&mut self, id: InstId, start: usize, opcode: &str) -> Result<()> {
         let types = &self.module.types;
-        let tail = match start.peek() {
+        let tail = match self.cursor.text.as_bytes()[start] {
             b't' => Tail::Allowed,
             b'm' => Tail::Required,
             _ => Tail::Never,
@@ -60,13 +62,14 @@ impl<'a> BodyParser<'a> {
         let mut variadic = false;
         if self.cursor.peek() == b'(' {
             self.cursor.skip()?;
-            variadic = self.cursor.since(start.pos).trim_end_matches([')', ' ']).ends_with("...");
+            variadic = self.cursor.since(start).trim_end_matches([')', ' ']).ends_with("...");
         }
-        let mut inst = Inst::new(Op::Unreachable, ty, [self.value(Type::PTR)?]);
+        let callee = self.value(Type::PTR)?;
+        self.body.func[id].args.push(callee);
         let first = self.body.passing.len() as u32;
         self.cursor.expect(b'(')?;
         while !self.cursor.eat(b')') {
-            let position = inst.args.len() as u32 - 1;
+            let position = self.body.func[id].args.len() as u32 - 1;
             if position > 0 {
                 self.cursor.expect(b',')?;
             }
@@ -74,40 +77,50 @@ impl<'a> BodyParser<'a> {
                 self.body.passing.push((position, Passing::Other("...")));
                 continue;
             }
+            let (pos, end) = (self.cursor.pos, self.cursor.end);
+            let pointer = self.cursor.eat_number("ptr noundef %");
+            if let Some(value) = pointer.and_then(|number| self.numbered_value(number, |ty| *ty == Type::PTR)) {
+                self.body.func[id].args.push(value);
+                continue;
+            }
+            (self.cursor.pos, self.cursor.end) = (pos, end);
             let ty = self.ty()?;
             if ty == Type::Metadata {
                 while !matches!(self.cursor.peek(), b',' | b')') {
                     self.cursor.skip()?;
                 }
-                inst.args.push(self.body.func.constant(ty, crate::ConstantKind::Undef));
+                let nothing = self.body.func.constant(ty, crate::ConstantKind::Undef);
+self.body.func[id].args.push(nothing);
                 continue;
             }
             match passing(&mut self.cursor, types, starts_constant)? {
                 Passing::Plain => {}
                 special => self.body.passing.push((position, special)),
             }
-            inst.args.push(self.value(ty)?);
+            let value = self.value(ty)?;
+self.body.func[id].args.push(value);
         }
+        self.cursor.eat_number("#");
         while !self.at_instruction_end() && self.cursor.peek_word() != "to" {
             let is_bundle = self.cursor.peek() == b'[';
             self.cursor.skip()?;
-            if is_bundle && !self.cursor.since(start.pos).contains("@llvm.assume(") {
+            if is_bundle && !self.cursor.since(start).contains("@llvm.assume(") {
                 self.body.passing.push((0, Passing::Other("operand bundle")));
             }
         }
         if opcode != "call" {
             self.cursor.expect_word("to")?;
-            inst.labels.push(self.label()?);
+            self.add_label(id)?;
             if opcode == "invoke" {
                 self.cursor.expect_word("unwind")?;
-                inst.labels.push(self.label()?);
+                self.add_label(id)?;
             } else {
                 self.cursor.skip()?;
             }
         }
         let passing = first..self.body.passing.len() as u32;
-        inst.op = Op::Lean(Lean::Call(CallSite { passing, variadic, tail, is_standard }));
-        Ok(inst)
+        self.fill(id, Op::Lean(Lean::Call(CallSite { passing, variadic, tail, is_standard })), ty, []);
+        Ok(())
     }
 
     /// The funclet instructions of Windows, and atomic operations without an [`AtomicOp`], stay templates.

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::Result;
-use super::body::{BodyParser, Detail};
+use super::body::{BodyParser, Detail, RECENT_INTS};
 use super::cursor::{Cursor, starts_type};
 use crate::{BinaryOp, BlockId, CastOp, ConstantKind, Inst, Op, Template, Type, Types, Value};
 
@@ -89,7 +89,12 @@ impl BodyParser<'_> {
         if let Some(..=128) = ty.int_bits()
             && let Some(number) = self.cursor.eat_number("")
         {
-            return Ok(self.body.func.int(ty, number.into()));
+            let bits = ty.int_bits().unwrap_or(0);
+            let recent = &mut self.recent_ints[(number as usize * 5 + bits as usize / 8) % RECENT_INTS];
+            let known = recent.filter(|&(known, _)| known == (bits, number)).map(|(_, value)| value);
+            let value = known.unwrap_or_else(|| self.body.func.int(ty, number.into()));
+            *recent = Some(((bits, number), value));
+            return Ok(value);
         }
         let start = self.cursor;
         let cursor = &mut self.cursor;

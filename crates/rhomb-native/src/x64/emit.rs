@@ -184,7 +184,7 @@ impl Emitter<'_> {
                     self.jump(successor(second), following);
                 }
                 Op::Return | Op::TailCall => self.leave(inst, block),
-                _ => self.instruction(*inst),
+                _ => self.instruction(inst),
             }
         }
     }
@@ -262,7 +262,7 @@ impl Emitter<'_> {
         let access = |variable: Reg, reg: Reg, ops: [Op; 3]| {
             let size = if reg.class() == Class::Mask { 4 } else { self.machine.variable(variable).bytes };
             Inst::new(ops[reg.class() as usize], size)
-                .mem(self.frame.resolve(Mem::anchored(Anchor::Spilled(variable))))
+                .mem(self.frame.slot_address(variable))
         };
         match edit {
             Edit::Move { to, from, bytes } => self.copy(to, from, bytes),
@@ -283,15 +283,16 @@ impl Emitter<'_> {
         }
     }
 
-    #[inline]
-    fn instruction(&mut self, mut inst: Inst) {
-        if let Some(mem) = inst.address() {
-            inst = inst.mem(self.frame.resolve(mem));
-        }
+    #[inline(always)]
+    fn instruction(&mut self, inst: &Inst) {
         let [dst, tied, _, b, ..] = inst.regs;
-        if tied.is_some() && dst.is_some() && tied != dst {
-            inst = self.untie(inst);
-        }
+        let untied;
+        let inst = if tied.is_some() && dst.is_some() && tied != dst {
+            untied = self.untie(*inst);
+            &untied
+        } else {
+            inst
+        };
         let is_zero = inst.has(Marks::IMMEDIATE) && inst.immediate == 0 && inst.memory.is_none();
         match inst.op {
             Op::Copy => {}
@@ -308,7 +309,7 @@ impl Emitter<'_> {
             }
             Op::ThreadAddress => {
                 self.assembler.bytes.push(0x66);
-                self.put(&Inst { op: Op::Lea, size: 8, ..inst }.dst(RDI));
+                self.put(&Inst { op: Op::Lea, size: 8, ..*inst }.dst(RDI));
                 self.put_relative(&[0x66, 0x66, 0x48, 0xe8], Anchor::Thread);
             }
             op if op.is(Traits::MERGES) => {
@@ -326,7 +327,7 @@ impl Emitter<'_> {
                     dst
                 }));
             }
-            _ => self.put(&inst),
+            _ => self.put(inst),
         }
     }
 

@@ -8,7 +8,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use super::allocate::Allocation;
-use super::inst::{Anchor, Mem};
+use super::inst::{Anchor, Mem, Slot};
 use super::machine::Machine;
 use super::reg::{RBP, RBX, RSP, Reg, RegSet};
 use crate::Fault;
@@ -149,9 +149,26 @@ impl Frame {
         self.slots[index].1
     }
 
-    /// Replaces an anchor in the frame by a register.
-    #[inline]
-    pub fn resolve(&self, mut mem: Mem) -> Mem {
+    /// Resolves the addresses of all instructions.
+    pub fn resolve_all(&self, machine: &mut Machine) {
+        for inst in &mut machine.insts {
+            if let Some(rest) = &mut inst.memory
+                && let Some((base, offset)) = self.locate(rest.anchor)
+            {
+                (rest.anchor, rest.displacement) = (Anchor::None, rest.displacement + offset);
+                inst[Slot::B] = base;
+            }
+        }
+    }
+
+    pub fn slot_address(&self, variable: Reg) -> Mem {
+        let (base, offset) = self.locate(Anchor::Spilled(variable)).expect("a slot is in the frame");
+        Mem::at(base).plus(offset)
+    }
+
+    /// The register and offset of an anchor in the frame.
+    #[inline(always)]
+    fn locate(&self, anchor: Anchor) -> Option<(Reg, i32)> {
         let local = |offset: i32| {
             let from_top = offset - self.size - self.saved_bytes();
             let is_shorter =
@@ -162,15 +179,13 @@ impl Frame {
                 _ => (RSP, offset),
             }
         };
-        let (base, offset) = match mem.rest.anchor {
+        Some(match anchor {
             Anchor::Object(number) => local(self.objects[number as usize]),
             Anchor::Spilled(variable) => local(self.slot(variable).0),
             Anchor::Incoming if self.pointers.has_frame_pointer => (RBP, 16),
             Anchor::Incoming => (RSP, self.size + self.saved_bytes() + 8),
             Anchor::AboveOutgoing => (RSP, self.outgoing_bytes),
-            _ => return mem,
-        };
-        (mem.base, mem.rest.anchor) = (base, Anchor::None);
-        mem.plus(offset)
+            _ => return None,
+        })
     }
 }

@@ -135,7 +135,6 @@ fn framing(
             inst.is_call()
                 || in_fixed
                 || inst.regs.into_iter().any(is_framed)
-                || inst.memory.is_some_and(|rest| rest.anchor.is_in_frame())
         };
         let in_edit = |(_, edit): &(u32, Edit)| match *edit {
             Edit::Move { to: a, from: b, .. } | Edit::Swap { a, b, .. } => is_framed(a) || is_framed(b),

@@ -99,6 +99,7 @@ impl<'a> Compiler<'a> {
                 symbols.module.entry(function.id).signature.name
             );
         }
+        frame.resolve_all(machine);
         let layout = &plan
             .map_or_else(|| Layout::plain(machine), |plan| Layout::planned(machine, plan, allocation, frame));
         Ok(emit::emit(

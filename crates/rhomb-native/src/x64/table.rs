@@ -140,6 +140,10 @@ instructions! {
     Kandq: Rm, 0x0F41, Bytes(0) [VEX W L];
     Korq: Rm, 0x0F45, Bytes(0) [VEX W L];
     Kxorq: Rm, 0x0F47, Bytes(0) [VEX W L];
+    Kunpckbw: Rm, 0x66_0F4B, Bytes(0) [VEX L];
+    Kunpckwd: Rm, 0x0F4B, Bytes(0) [VEX L];
+    Kunpckdq: Rm, 0x0F4B, Bytes(0) [VEX W L];
+    Kshiftrq: Rm, 0x66_0F3A31, Bytes(0) [VEX W];
     Knotq: Rm, 0x0F44, Bytes(0) [VEX W];
 
     // Vector moves.

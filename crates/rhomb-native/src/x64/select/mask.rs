@@ -1,8 +1,9 @@
 //! Vectors of `i1`.
 //!
-//! A mask is cut into chunks as a vector with some size of lane is cut into registers, namely the vector that
-//! it was computed from. With AVX-512 a chunk is a mask register. Otherwise it is a vector whose lanes are all
-//! ones or all zeros. A use with another size of lane converts it.
+//! A mask is cut into chunks as a vector with some size of lane is cut into registers. With AVX-512 a chunk is a
+//! mask register, and the size is always 1, so that 64 lanes share one. Otherwise a chunk is a vector whose lanes
+//! are all ones or all zeros, and have the size of those that were compared. Each use converts the mask to the
+//! size that it needs.
 
 use rhomb_ir::{BinaryOp, FloatPredicate, IntPredicate, Scalar, Type};
 use rhomb_target::VectorLevel;
@@ -29,10 +30,9 @@ impl Selector<'_> {
 
     /// The size of lane that a mask has, or else the one that fills 16 bytes.
     pub(super) fn mask_lane(&self, len: u32, mask: Val) -> u8 {
-        if let Val::Mask { lane, .. } = mask {
-            lane
-        } else {
-            (16 / len.next_power_of_two()).clamp(1, 8) as u8
+        match mask {
+            Val::Mask { lane, .. } if !self.has_mask_registers() => lane,
+            _ => (16 / len.next_power_of_two()).clamp(1, 8) as u8,
         }
     }
 
@@ -41,54 +41,46 @@ impl Selector<'_> {
         self.parts(lanes_type(len, lane), Val::Undefined).into_iter().map(|(ty, _)| self.packed(ty)).collect()
     }
 
-    fn mask_of(&mut self, lane: u8, chunks: impl IntoIterator<Item = Reg>) -> Val {
+    fn mask_of(&mut self, mut lane: u8, mut chunks: Vec<Reg>) -> Val {
+        while self.has_mask_registers() && lane > 1 {
+            let op = [Op::Kunpckdq, Op::Kunpckwd, Op::Kunpckbw][lane.ilog2() as usize - 1];
+            let join = |pair: &[Reg]| match *pair {
+                [low, high] => self.define(Variable::MASK, Inst::of(op).a(high).b(low)),
+                _ => pair[0],
+            };
+            (chunks, lane) = (chunks.chunks(2).map(join).collect(), lane / 2);
+        }
         let start = self.groups.len() as u32;
         self.groups.extend(chunks.into_iter().map(Val::Reg));
         Val::Mask { chunks: start, lane }
     }
 
+    /// The size of lane in which a mask is best kept.
+    fn stored_lane(&self, len: u32, mask: Val) -> u8 {
+        if self.has_mask_registers() { 1 } else { self.mask_lane(len, mask) }
+    }
+
     pub(super) fn fresh_mask(&mut self, len: u32, like: Val) -> Val {
-        let lane = self.mask_lane(len, like);
-        let shapes = self.chunk_shapes(len, lane).into_iter();
-        let chunks: Vec<Reg> = shapes
-            .map(|shape| {
-                self.variable(if self.has_mask_registers() {
-                    Variable::MASK
-                } else {
-                    Variable::vector(shape.size)
-                })
-            })
-            .collect();
+        let (lane, in_masks) = (self.stored_lane(len, like), self.has_mask_registers());
+        let variable = |shape: Packed| if in_masks { Variable::MASK } else { Variable::vector(shape.size) };
+        let chunks = self.chunk_shapes(len, lane).into_iter().map(|shape| self.variable(variable(shape))).collect();
         self.mask_of(lane, chunks)
     }
 
     /// The chunks of a mask for lanes of `lane` bytes.
     pub(super) fn chunks(&mut self, len: u32, mask: Val, lane: u8) -> Vec<Reg> {
-        let shapes = self.chunk_shapes(len, lane);
-        if let Val::Mask { chunks, lane: own } = mask
-            && (own == lane || (self.has_mask_registers() && len * u32::from(own.max(lane)) <= 64))
-        {
-            return (0..shapes.len()).map(|k| self.int_reg(self.groups[chunks as usize + k])).collect();
-        }
         if !self.has_mask_registers() {
             let lanes = self.mask_lanes(len, mask, lane);
-            return self
-                .parts(lanes_type(len, lane), lanes)
-                .into_iter()
-                .map(|(ty, part)| self.reg(ty, part))
-                .collect();
+            return self.parts(lanes_type(len, lane), lanes).into_iter().map(|(ty, part)| self.reg(ty, part)).collect();
         }
-        let bits = self.mask_bits(len, mask);
-        self.chunks_from_bits(len, lane, bits)
-    }
-
-    fn chunks_from_bits(&mut self, len: u32, lane: u8, bits: Val) -> Vec<Reg> {
-        let per_chunk = 64 / u32::from(lane);
-        let chunk = |start| {
-            let own = self.bit_field(Type::int(len), bits, start, Type::int(per_chunk.min(len - start)));
-            self.mask_register(own)
+        let chunk = |first: u32| match mask {
+            Val::Mask { chunks, .. } => match (self.int_reg(self.groups[(chunks + first / 64) as usize]), first % 64) {
+                (whole, 0) => whole,
+                (whole, count) => self.define(Variable::MASK, Inst::of(Op::Kshiftrq).b(whole).imm(count)),
+            },
+            _ => self.mask_register(mask),
         };
-        (0..len).step_by(per_chunk as usize).map(chunk).collect()
+        (0..len).step_by(64 / usize::from(lane)).map(chunk).collect()
     }
 
     pub(super) fn mask_register(&mut self, bits: Val) -> Reg {
@@ -148,9 +140,8 @@ impl Selector<'_> {
             return bits;
         }
         if self.has_mask_registers() {
-            let lane = (64 / len.next_power_of_two()).clamp(1, 8) as u8;
-            let chunks = self.chunks_from_bits(len, lane, bits);
-            return self.mask_of(lane, chunks);
+            let chunks = self.limbs(len, bits, None).into_iter().map(|limb| self.mask_register(limb)).collect();
+            return self.mask_of(1, chunks);
         }
         // Each lane gets a copy of the bits of its part, and tests its own.
         let lane = if len <= 2 {
@@ -181,7 +172,7 @@ impl Selector<'_> {
             // The only count or divisor that is defined changes nothing.
             _ => return a,
         };
-        let lane = self.mask_lane(len, a);
+        let lane = self.stored_lane(len, a);
         let (shapes, first) = (self.chunk_shapes(len, lane), self.chunks(len, a, lane));
         let chunks: Vec<Reg> = if self.has_mask_registers() && (on_masks, b) == (Op::Kxorq, Val::Imm(-1)) {
             first.into_iter().map(|chunk| self.define(Variable::MASK, Inst::of(Op::Knotq).b(chunk))).collect()
@@ -334,8 +325,10 @@ impl Selector<'_> {
             return self.choose(ty, mask, yes, no);
         }
         if element == Type::BOOL {
-            if yes == Val::Imm(-1) {
-                return self.or(ty, mask, no);
+            match (yes, no) {
+                (Val::Imm(-1), _) => return self.or(ty, mask, no),
+                (_, Val::Imm(0)) => return self.and(ty, mask, yes),
+                _ => {}
             }
             let (taken, opposite) = (self.and(ty, mask, yes), self.not(ty, mask));
             let rest = self.and(ty, opposite, no);

@@ -1,6 +1,7 @@
 //! Loads, stores, and copies of blocks of memory.
 
-use rhomb_ir::{BinaryOp, Flags, Op as Ir, Scalar, Type};
+use cranelift_entity::EntityRef;
+use rhomb_ir::{BinaryOp, Flags, InstId, Op as Ir, Scalar, Type, Value};
 use rhomb_target::VectorLevel;
 
 use super::Selector;
@@ -44,9 +45,44 @@ fn mover(size: u8) -> Type {
 }
 
 impl Selector<'_> {
+    /// A short cut for nearly half of all unoptimised code: a plain load or store of a word, at an address that
+    /// an instruction has computed. Returns whether `id` is one.
+    #[inline(always)]
+    pub(super) fn plain_access(&mut self, id: InstId) -> bool {
+        let inst = &self.func[id];
+        let (subject, stored, pointer) = match (&inst.op, &inst.args[..]) {
+            (Ir::Load { .. }, &[Value::Inst(pointer)]) => (inst, None, pointer),
+            (Ir::Store { .. }, &[Value::Inst(value), Value::Inst(pointer)]) => (&self.func[value], Some(value), pointer),
+            _ => return false,
+        };
+        let size = match subject.ty {
+            Type::Scalar(Scalar::Ptr(_) | Scalar::Int(64)) => 8,
+            Type::Scalar(Scalar::Int(32)) => 4,
+            _ => return false,
+        };
+        let (Val::Address(mem), &Type::PTR, true) = (&self.values[pointer.index()], &self.func[pointer].ty, inst.flags.is_empty()) else { return false };
+        let access = Inst::new(Op::Mov, size).mem(*mem);
+        match stored.map(|value| &self.values[value.index()]) {
+            None => self.values[id.index()] = self.define(Variable { zero_from: 8 * size, ..Variable::GENERAL }, access).into(),
+            Some(&Val::Reg(value)) => self.emit(access.a(value)),
+            Some(_) => return false,
+        }
+        true
+    }
+
+    /// The variable that stands in for what `pointer` points to.
+    fn local(&self, pointer: Value) -> Option<Val> {
+        if let Val::Local(variable) = self.values[pointer.inst()?.index()] { Some(variable.into()) } else { None }
+    }
+
     pub(super) fn load_instruction(&mut self, inst: &rhomb_ir::Inst) -> Val {
         if inst.flags.contains(Flags::ATOMIC) && !self.is_atomic_in_one_move(inst, inst.ty) {
             return self.wide_atomic_load(inst);
+        }
+        if let Some(variable) = self.local(inst.args[0]) {
+            let value = self.fresh(inst.ty, Val::Undefined);
+            self.assign(inst.ty, value, variable);
+            return value;
         }
         let mem = self.mem_of(inst.args[0]);
         self.load_marked(inst.ty, mem, marks_of(inst))
@@ -54,7 +90,11 @@ impl Selector<'_> {
 
     pub(super) fn store_instruction(&mut self, inst: &rhomb_ir::Inst) {
         let ty = self.func.type_of(inst.args[0]);
-        let (value, mem) = (self.value(inst.args[0]), self.mem_of(inst.args[1]));
+        let value = self.value(inst.args[0]);
+        if let Some(variable) = self.local(inst.args[1]) {
+            return self.assign(ty, variable, value);
+        }
+        let mem = self.mem_of(inst.args[1]);
         let is_total =
             matches!(&inst.op, Ir::Store { ordering: Some(ordering), .. } if ordering.ends_with("seq_cst"));
         if inst.flags.contains(Flags::ATOMIC) && (!self.is_atomic_in_one_move(inst, ty) || is_total) {

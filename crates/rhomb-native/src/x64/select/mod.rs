@@ -165,7 +165,9 @@ impl Selector<'_> {
             if self.input.function.subprogram.is_some() {
                 self.locate(id);
             }
-            self.values[id.index()] = self.instruction(id);
+            if !self.plain_access(id) {
+                self.values[id.index()] = self.instruction(id);
+            }
         }
     }
 
@@ -293,13 +295,14 @@ impl Selector<'_> {
         self.features.level >= level
     }
 
+    #[inline(always)]
     fn variable(&mut self, variable: Variable) -> Reg {
         self.machine.needs.wide_vectors |= variable.bytes > 16;
         self.machine.variables.push(variable);
         Reg::new(self.machine.variables.len() - 1)
     }
 
-    #[inline]
+    #[inline(always)]
     fn emit(&mut self, inst: Inst) {
         self.machine.insts.push(Inst { location: self.location, ..inst });
     }
@@ -317,7 +320,7 @@ impl Selector<'_> {
     }
 
     /// Emits `inst` with a new variable for its result.
-    #[inline]
+    #[inline(always)]
     fn define(&mut self, variable: Variable, inst: Inst) -> Reg {
         let result = self.variable(variable);
         self.emit(inst.dst(result));
@@ -325,7 +328,7 @@ impl Selector<'_> {
     }
 
     /// Emits an instruction whose result is in a general register, and notes which of its bits are zero.
-    #[inline]
+    #[inline(always)]
     fn general(&mut self, inst: Inst) -> Reg {
         let whole = if inst.size == 4 { 32 } else { 64 };
         let zero_from = |slot| self.machine.variable(inst[slot]).zero_from;

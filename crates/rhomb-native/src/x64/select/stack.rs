@@ -4,6 +4,7 @@ use rhomb_ir::{BinaryOp, IntPredicate, Op as Ir, Type};
 
 use super::Selector;
 use super::passing::FixedList;
+use super::survey::Uses;
 use super::value::{Shape, Val};
 use crate::x64::abi::{INTEGER_ARGUMENTS, N_VECTOR_ARGUMENTS, Taken};
 use crate::x64::attributes::Protection;
@@ -36,6 +37,16 @@ impl Selector<'_> {
     }
 
     pub(super) fn alloca(&mut self, inst: &rhomb_ir::Inst, allocated: Type, align: Option<u64>) -> Val {
+        let is_local = self.input.optimize && inst.args.is_empty() && self.block == self.func.entry();
+        if is_local
+            && matches!(self.shape(allocated), Shape::Int(_) | Shape::Float(_) | Shape::Packed(_))
+            && !self.survey.of(self.current).uses.contains(Uses::NEEDS_MEMORY)
+        {
+            // With this definition beside the stores, no pass takes the variable for one that never changes.
+            let variable = self.fresh(allocated, Val::Undefined);
+            self.assign(allocated, variable, Val::Undefined);
+            return Val::Local(self.int_reg(variable));
+        }
         let (size, natural) = self.extent(allocated);
         let align = align.unwrap_or(natural);
         if !align.is_power_of_two() || align > 1 << 28 {
@@ -138,7 +149,7 @@ impl Selector<'_> {
             Ir::Alloca { allocated, .. } => {
                 !inst.args.is_empty()
                     || matches!(allocated, Type::Compound(_))
-                    || self.survey.of(id).uses.contains(super::survey::Uses::OTHER)
+                    || self.survey.of(id).uses.contains(Uses::OTHER)
             }
             _ => false,
         };

@@ -3,7 +3,7 @@
 //! The same walk checks the types of operands, and that definitions dominate their uses.
 
 use cranelift_entity::{EntityRef, SecondaryMap};
-use rhomb_ir::{BlockId, ConstantKind, Function, Inst, InstId, Lean, LeanBody, Op, Value, verify_types};
+use rhomb_ir::{BlockId, ConstantKind, Function, Inst, InstId, Lean, LeanBody, Op, Type, Value, verify_types};
 
 use crate::Fault;
 use crate::flow::{Flow, LoopId};
@@ -20,6 +20,8 @@ bitflags::bitflags! {
         const IN_OTHER_BLOCK = 1 << 3;
         /// It has an effect, and so counts as used.
         const EFFECT = 1 << 4;
+        /// It is an `alloca` that is used otherwise than to load or store its whole value.
+        const NEEDS_MEMORY = 1 << 5;
     }
 }
 
@@ -72,7 +74,15 @@ impl Survey {
                     Op::Phi => return Err(Fault::invalid(inst, "a phi must come first in its block")),
                     _ => {
                         may_be_phi = false;
-                        (0..inst.args.len()).try_for_each(|k| survey.note_use(inst, k, block))?;
+                        let (special, kind) = match inst.op {
+                            Op::Load { .. } | Op::Gep(_) => (0, Uses::ADDRESS),
+                            Op::Store { .. } => (1, Uses::ADDRESS),
+                            Op::Br | Op::Select => (0, Uses::CONDITION),
+                            _ => (0, Uses::OTHER),
+                        };
+                        for (k, &arg) in inst.args.iter().enumerate() {
+                            survey.note_use(inst, arg, if k == special { kind } else { Uses::OTHER }, block)?;
+                        }
                     }
                 }
                 let facts = &mut survey.facts[id.index()];
@@ -87,7 +97,7 @@ impl Survey {
             let mut n_entries = 0;
             for (k, &from) in phi.labels.iter().enumerate() {
                 if survey.flow.is_reachable(from) {
-                    survey.note_use(phi, k, from)?;
+                    survey.note_use(phi, phi.args[k], Uses::OTHER, from)?;
                     n_entries += 1;
                 }
             }
@@ -101,19 +111,15 @@ impl Survey {
         Ok(survey)
     }
 
-    #[inline]
-    fn note_use(&mut self, user: &Inst, position: usize, block: BlockId) -> Result<(), Fault> {
-        let Value::Inst(id) = user.args[position] else { return Ok(()) };
+    #[inline(always)]
+    fn note_use(&mut self, user: &Inst, value: Value, kind: Uses, block: BlockId) -> Result<(), Fault> {
+        let Value::Inst(id) = value else { return Ok(()) };
         let facts = &mut self.facts[id.index()];
         if !facts.is_seen || (facts.block != block && !self.flow.dominates(facts.block, block)) {
             return Err(Fault::invalid(user, "an operand's definition does not dominate this use"));
         }
         facts.n_uses += 1;
-        facts.uses |= match (&user.op, position) {
-            (Op::Load { .. } | Op::Gep(_), 0) | (Op::Store { .. }, 1) => Uses::ADDRESS,
-            (Op::Br | Op::Select, 0) => Uses::CONDITION,
-            _ => Uses::OTHER,
-        };
+        facts.uses |= kind;
         if facts.block != block {
             facts.uses |= Uses::IN_OTHER_BLOCK;
         }
@@ -130,11 +136,28 @@ impl Survey {
             }
             _ => self.flow.innermost(block),
         };
+        if !intrinsic_name(func, inst).is_some_and(|name| name.starts_with("lifetime.")) {
+            self.note_memory_uses(func, inst);
+        }
         if matches!(inst.op, Op::Lean(Lean::Call(_))) && intrinsic_name(func, inst).is_none() {
             for id in self.flow.nest(block) {
                 if std::mem::replace(&mut self.has_calls[id], true) {
                     break;
                 }
+            }
+        }
+    }
+
+    fn note_memory_uses(&mut self, func: &Function, user: &Inst) {
+        for (position, id) in user.args.iter().enumerate().filter_map(|(position, arg)| Some((position, arg.inst()?))) {
+            let Op::Alloca { allocated, .. } = func[id].op else { continue };
+            let accessed = match (&user.op, position) {
+                (Op::Load { .. }, _) => user.ty,
+                (Op::Store { .. }, 1) => func.type_of(user.args[0]),
+                _ => Type::Void,
+            };
+            if accessed != allocated || !user.is_plain_access() {
+                self.facts[id.index()].uses |= Uses::NEEDS_MEMORY;
             }
         }
     }

@@ -25,6 +25,8 @@ pub(super) enum Val {
     Imm(i64),
     /// An integer or pointer that is the address itself.
     Address(Mem),
+    /// The address of an `alloca` whose value is kept in this variable instead.
+    Local(Reg),
     /// A vector that lies at this offset in the pool.
     Pooled(u32),
     /// An `i1` that is a comparison, by its position among the tests.
