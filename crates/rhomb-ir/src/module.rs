@@ -1,5 +1,6 @@
 //! A module: its text, and an index of the entities in it.
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::OnceLock;
 
@@ -49,7 +50,7 @@ pub struct Global {
 
 #[derive(Debug)]
 pub struct Module {
-    pub(crate) text: String,
+    pub(crate) text: Cow<'static, str>,
     pub(crate) triple: Text,
     pub(crate) layout: DataLayout,
     pub(crate) types: Types,
@@ -71,8 +72,8 @@ pub struct Module {
 
 impl Module {
     /// Indexes `text`. Function bodies are skipped until [`Self::function`] asks for them.
-    pub fn parse(text: String) -> Result<Self, ParseError> {
-        read::module(text)
+    pub fn parse(text: impl Into<Cow<'static, str>>) -> Result<Self, ParseError> {
+        read::module(text.into())
     }
 
     /// Parses the body of a defined function.

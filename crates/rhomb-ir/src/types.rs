@@ -179,7 +179,9 @@ impl Types {
     pub fn with_element(&self, ty: Type, element: Scalar) -> Type {
         match ty {
             Type::Vector(_, len) => Type::Vector(element, len),
-            Type::Compound(_) if let Some(&Compound::ScalableVector(_, len)) = self.compound(ty).as_deref() => {
+            Type::Compound(_)
+                if let Some(&Compound::ScalableVector(_, len)) = self.compound(ty).as_deref() =>
+            {
                 self.intern(Compound::ScalableVector(element, len))
             }
             _ => Type::Scalar(element),

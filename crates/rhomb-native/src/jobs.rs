@@ -1,6 +1,7 @@
 //! Compiling all definitions, on several threads.
 
 use std::cmp::Reverse;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rhomb_ir::{Data, SymbolId, SymbolKind};
@@ -33,7 +34,7 @@ pub fn compile_all(symbols: &Symbols, options: &Options) -> Result<Vec<(SymbolId
     let work = || {
         let mut compiler = Compiler::new(symbols, options.tier);
         let taken = std::iter::from_fn(|| queue.get(next.fetch_add(1, Ordering::Relaxed)));
-        taken.map(|&id| (id, define(symbols, &mut compiler, id))).collect::<Vec<_>>()
+        taken.map(|&id| (id, guarded(symbols, id, || define(symbols, &mut compiler, id)))).collect::<Vec<_>>()
     };
     let mut results = std::thread::scope(|scope| {
         // A thread that cannot be started leaves its share to the others.
@@ -48,6 +49,19 @@ pub fn compile_all(symbols: &Symbols, options: &Options) -> Result<Vec<(SymbolId
     });
     results.sort_by_key(|&(id, _)| id);
     results.into_iter().map(|(id, definition)| Ok((id, definition?))).collect()
+}
+
+/// Turns a broken invariant into an error that names the symbol, so that a build can go on without this back end.
+fn guarded(
+    symbols: &Symbols,
+    id: SymbolId,
+    work: impl FnOnce() -> Result<Definition, Error>,
+) -> Result<Definition, Error> {
+    if cfg!(debug_assertions) {
+        return work();
+    }
+    let failed = |_| Err(Error::Internal(String::from_utf8_lossy(&symbols.all[id].name).into_owned()));
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(failed)
 }
 
 fn define<'a>(

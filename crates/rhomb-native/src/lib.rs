@@ -74,6 +74,8 @@ pub enum Error {
     /// The module is valid as far as is known. `place` is a function or a global, with a line if there is one.
     #[error("{place}: the native back end does not support {construct}")]
     Unsupported { place: String, construct: String },
+    #[error("in `{0}`: the native back end met an internal fault")]
+    Internal(String),
     #[error("`{0}` is defined neither in the module nor in the C library")]
     Unresolved(String),
     #[error("the module needs {0}, which this machine lacks")]

@@ -25,6 +25,20 @@ pub fn read(path: &Path) -> Result<Module> {
     Module::parse(text).map_err(|error| anyhow!("{name}:{error}"))
 }
 
+/// Like [`read`], but a large file is mapped for the rest of the process, which is faster than copying it.
+#[allow(unsafe_code, reason = "a mapping is sound only while nothing changes the file")]
+pub fn map(path: &Path) -> Result<Module> {
+    let file = std::fs::File::open(path)
+        .ok()
+        .filter(|file| file.metadata().is_ok_and(|about| about.len() > 1 << 16));
+    // SAFETY: like any compiler, this one counts on its input staying as it is while it runs.
+    let mapping = file.and_then(|file| unsafe { memmap2::MmapOptions::new().populate().map(&file) }.ok());
+    match mapping.and_then(|mapping| std::str::from_utf8(Box::leak(Box::new(mapping))).ok()) {
+        Some(text) => Module::parse(text).map_err(|error| anyhow!("{}:{error}", path.display())),
+        None => read(path),
+    }
+}
+
 /// Reads a module and checks all of its functions.
 pub fn read_verified(path: &Path) -> Result<Module> {
     let module = read(path)?;

@@ -24,6 +24,9 @@ use clap::{CommandFactory, Parser};
 use crate::cc::Language;
 use crate::cli::{Cli, Command};
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     // Everything after `cc` belongs to clang, even `--help` and `--`.
     let args: Vec<_> = std::env::args_os().collect();

@@ -25,7 +25,7 @@ fn located(path: &Path, error: Error) -> anyhow::Error {
 }
 
 pub fn compile(input: &Path, output: &Path, options: &rhomb_native::Options) -> Result<()> {
-    let module = files::read(input)?;
+    let module = files::map(input)?;
     let object = rhomb_native::compile(&module, options).map_err(|error| located(input, error))?;
     // The process is about to end, and taking the module apart would only delay that.
     std::mem::forget(module);

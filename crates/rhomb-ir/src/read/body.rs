@@ -196,7 +196,8 @@ impl<'a> BodyParser<'a> {
         let start = self.cursor;
         let mut ahead = start;
         let written = ahead.eat_number("").map(Name::Number);
-        let written = written.or_else(|| (ahead.peek() != b'%').then(|| ahead.bare_name().ok().map(Name::from))?);
+        let written =
+            written.or_else(|| (ahead.peek() != b'%').then(|| ahead.bare_name().ok().map(Name::from))?);
         let written = written.filter(|_| ahead.eat(b':'));
         if written.is_some() {
             self.cursor = ahead;
@@ -246,7 +247,10 @@ impl<'a> BodyParser<'a> {
         self.instruction(id)?;
         let inst = &mut self.body.func[id];
         inst.offset = start as u32;
-        match (matches!(inst.ty, Type::Void), number.and_then(|number| self.numbered.get_mut(number as usize))) {
+        match (
+            matches!(inst.ty, Type::Void),
+            number.and_then(|number| self.numbered.get_mut(number as usize)),
+        ) {
             (true, _) if is_named => Err(Fault::at(start, "this instruction has no result to name")),
             (true, _) => Ok(id),
             (false, Some(slot @ None)) => {
@@ -298,7 +302,9 @@ impl<'a> BodyParser<'a> {
     /// The value that has this number, if it is known and `fits` accepts its type.
     #[inline(always)]
     pub fn numbered_value(&self, number: u32, fits: impl Fn(&Type) -> bool) -> Option<Value> {
-        let Some(Local { id: Named::Value(value), .. }) = self.numbered.get(number as usize)? else { return None };
+        let Some(Local { id: Named::Value(value), .. }) = self.numbered.get(number as usize)? else {
+            return None;
+        };
         let ty = match *value {
             Value::Inst(id) => &self.body.func[id].ty,
             Value::Arg(index) => &self.body.func.signature.params[index as usize].ty,
@@ -329,8 +335,7 @@ impl<'a> BodyParser<'a> {
                 return Err(Fault::at(offset, format!("`%{name}` is a block, but is used as a value")));
             }
             None => {
-                let value =
-                    Value::Inst(self.blank());
+                let value = Value::Inst(self.blank());
                 self.forward(name, Named::Value(value), offset);
                 value
             }

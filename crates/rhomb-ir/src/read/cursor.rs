@@ -74,7 +74,9 @@ impl<'a> Cursor<'a> {
 
     /// Whether the next token is the first of its line.
     pub fn at_line_start(&self) -> bool {
-        self.byte_at(self.end) == b'\n' || self.at_end() || self.text.as_bytes()[self.end..self.pos].contains(&b'\n')
+        self.byte_at(self.end) == b'\n'
+            || self.at_end()
+            || self.text.as_bytes()[self.end..self.pos].contains(&b'\n')
     }
 
     #[inline(always)]
@@ -132,7 +134,9 @@ impl<'a> Cursor<'a> {
         let start = self.pos + prefix.len();
         // Eight bytes at once: with the digits moved to the top, pairs, fours and eights of them are summed.
         let digits = self.eight_bytes(start) ^ 0x3030_3030_3030_3030;
-        let len = ((digits.wrapping_add(0x7676_7676_7676_7676) | digits) & 0x8080_8080_8080_8080).trailing_zeros() / 8;
+        let len = ((digits.wrapping_add(0x7676_7676_7676_7676) | digits) & 0x8080_8080_8080_8080)
+            .trailing_zeros()
+            / 8;
         let end = start + len as usize;
         if len == 0 || is_word_byte(self.byte_at(end)) {
             return None;
@@ -147,7 +151,10 @@ impl<'a> Cursor<'a> {
     #[inline(always)]
     fn eight_bytes(&self, pos: usize) -> u64 {
         let rest = &self.text.as_bytes()[pos..];
-        rest.first_chunk().map_or_else(|| rest.iter().rfold(0, |high, &byte| high << 8 | u64::from(byte)), |&bytes| u64::from_le_bytes(bytes))
+        rest.first_chunk().map_or_else(
+            || rest.iter().rfold(0, |high, &byte| high << 8 | u64::from(byte)),
+            |&bytes| u64::from_le_bytes(bytes),
+        )
     }
 
     /// Like [`Self::word`], and faster for the commonest opcodes.

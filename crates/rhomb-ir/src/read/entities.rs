@@ -1,5 +1,7 @@
 //! The top level of a module: everything but function bodies.
 
+use std::borrow::Cow;
+
 use cranelift_entity::PrimaryMap;
 
 use super::cursor::{Cursor, starts_type};
@@ -7,12 +9,12 @@ use super::{ParseError, Result};
 use crate::layout::DataLayout;
 use crate::{FunctionEntry, Global, Map, MetaId, Module, Param, Signature, Types, Words};
 
-pub(crate) fn module(mut text: String) -> std::result::Result<Module, ParseError> {
+pub(crate) fn module(mut text: Cow<'static, str>) -> std::result::Result<Module, ParseError> {
     if text.starts_with('\u{feff}') {
-        text.remove(0);
+        text.to_mut().remove(0);
     }
     let mut module = Module {
-        text: String::new(),
+        text: Cow::default(),
         triple: "".into(),
         layout: DataLayout::parse(""),
         types: Types::default(),

@@ -22,7 +22,8 @@ impl<'a> BodyParser<'a> {
                 if self.cursor.word() == "dbg_declare" { DebugKind::Declare } else { DebugKind::Other };
             let mut recorder = Recorder::new(start);
             self.record_token(&mut recorder)?;
-            self.body.func[id] = recorder.finish(&self.cursor, Type::Void, |template| Op::Debug(kind, template))?;
+            self.body.func[id] =
+                recorder.finish(&self.cursor, Type::Void, |template| Op::Debug(kind, template))?;
             return Ok(());
         }
         let mut opcode = self.cursor.opcode();
@@ -94,7 +95,8 @@ impl<'a> BodyParser<'a> {
         let kind = self.cursor.name(b'!')?;
         let at = self.cursor;
         let long = |cursor: &mut Cursor| cursor.expect(b'!').map(|()| cursor.word().parse().ok());
-        let number = self.cursor.eat_number("!").map_or_else(|| long(&mut self.cursor), |number| Ok(Some(number)))?;
+        let number =
+            self.cursor.eat_number("!").map_or_else(|| long(&mut self.cursor), |number| Ok(Some(number)))?;
         let Some(node) = number.map(MetaId) else {
             self.cursor.skip()?;
             if self.detail == Detail::Full {
@@ -215,7 +217,9 @@ impl<'a> BodyParser<'a> {
                 self.fill(id, Op::Br, Type::Void, []);
             }
             "alloca" => self.alloca(id)?,
-            "call" | "invoke" | "callbr" if self.detail == Detail::Lean => self.lean_call(id, start, opcode)?,
+            "call" | "invoke" | "callbr" if self.detail == Detail::Lean => {
+                self.lean_call(id, start, opcode)?
+            }
             "icmp" | "fcmp" => {
                 let at = self.cursor.pos;
                 let word = self.cursor.word();
@@ -237,7 +241,12 @@ impl<'a> BodyParser<'a> {
                 let ty = self.ty()?;
                 self.fill(id, Op::Cast(op), ty, []);
             }
-            _ => self.body.func[id] = Inst { flags: self.body.func[id].flags, ..self.other_operation(Cursor::new(self.cursor.text, start), opcode)? },
+            _ => {
+                self.body.func[id] = Inst {
+                    flags: self.body.func[id].flags,
+                    ..self.other_operation(Cursor::new(self.cursor.text, start), opcode)?
+                }
+            }
         }
         Ok(())
     }

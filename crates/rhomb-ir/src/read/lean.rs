@@ -79,7 +79,8 @@ impl<'a> BodyParser<'a> {
             }
             let (pos, end) = (self.cursor.pos, self.cursor.end);
             let pointer = self.cursor.eat_number("ptr noundef %");
-            if let Some(value) = pointer.and_then(|number| self.numbered_value(number, |ty| *ty == Type::PTR)) {
+            if let Some(value) = pointer.and_then(|number| self.numbered_value(number, |ty| *ty == Type::PTR))
+            {
                 self.body.func[id].args.push(value);
                 continue;
             }
@@ -90,7 +91,7 @@ impl<'a> BodyParser<'a> {
                     self.cursor.skip()?;
                 }
                 let nothing = self.body.func.constant(ty, crate::ConstantKind::Undef);
-self.body.func[id].args.push(nothing);
+                self.body.func[id].args.push(nothing);
                 continue;
             }
             match passing(&mut self.cursor, types, starts_constant)? {
@@ -98,7 +99,7 @@ self.body.func[id].args.push(nothing);
                 special => self.body.passing.push((position, special)),
             }
             let value = self.value(ty)?;
-self.body.func[id].args.push(value);
+            self.body.func[id].args.push(value);
         }
         self.cursor.eat_number("#");
         while !self.at_instruction_end() && self.cursor.peek_word() != "to" {

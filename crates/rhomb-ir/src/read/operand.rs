@@ -100,8 +100,11 @@ impl BodyParser<'_> {
         let cursor = &mut self.cursor;
         let kind = match cursor.peek() {
             b'@' => match cursor.name(b'@')? {
-                // Intrinsics need no declaration.
-                name if self.module.has_symbol(name) || name.starts_with("llvm.") => {
+                // Intrinsics need no declaration. A back end looks each name up in any case.
+                name if self.detail == Detail::Lean
+                    || self.module.has_symbol(name)
+                    || name.starts_with("llvm.") =>
+                {
                     ConstantKind::Global(name.into())
                 }
                 name => return start.error(format!("`@{name}` is never declared")),

@@ -261,8 +261,7 @@ impl Emitter<'_> {
     fn edit(&mut self, edit: Edit) {
         let access = |variable: Reg, reg: Reg, ops: [Op; 3]| {
             let size = if reg.class() == Class::Mask { 4 } else { self.machine.variable(variable).bytes };
-            Inst::new(ops[reg.class() as usize], size)
-                .mem(self.frame.slot_address(variable))
+            Inst::new(ops[reg.class() as usize], size).mem(self.frame.slot_address(variable))
         };
         match edit {
             Edit::Move { to, from, bytes } => self.copy(to, from, bytes),

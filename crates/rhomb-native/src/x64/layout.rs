@@ -132,9 +132,7 @@ fn framing(
     let needs_frame = |&block: &Label| {
         let in_instruction = |inst: &Inst| {
             let in_fixed = machine.fixed[inst.fixed()].iter().any(|fixed| is_framed(fixed.reg));
-            inst.is_call()
-                || in_fixed
-                || inst.regs.into_iter().any(is_framed)
+            inst.is_call() || in_fixed || inst.regs.into_iter().any(is_framed)
         };
         let in_edit = |(_, edit): &(u32, Edit)| match *edit {
             Edit::Move { to: a, from: b, .. } | Edit::Swap { a, b, .. } => is_framed(a) || is_framed(b),

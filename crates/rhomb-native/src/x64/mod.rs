@@ -25,6 +25,8 @@ mod prologue;
 mod reg;
 mod select;
 mod table;
+#[cfg(test)]
+mod tests;
 
 use rhomb_ir::{FunctionSymbol, LeanBody, Map};
 use rhomb_target::VectorLevel;

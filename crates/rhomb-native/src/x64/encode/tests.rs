@@ -227,7 +227,8 @@ fn check(inst: &Inst, operands: &[Operand], has_avx: bool) -> Result<(), String>
                 continue;
             }
             (Operand::Immediate, _) => {
-                let bits = if inst.op.is(Traits::VECTOR | Traits::VEX) { 8 } else { 8 * u32::from(inst.size) };
+                let bits =
+                    if inst.op.is(Traits::VECTOR | Traits::VEX) { 8 } else { 8 * u32::from(inst.size) };
                 require(
                     (decoded.immediate(position) ^ inst.immediate as u64) << (64 - bits) == 0,
                     "the immediate",
@@ -266,7 +267,9 @@ fn random_inst(rng: &mut Rng, op: Op, size: u8, is_evex: bool, operands: &[Opera
             Operand::Either(_) | Operand::Memory => {
                 inst.mem(random_address(rng, if is_indexed { Class::Vector } else { Class::General }))
             }
-            Operand::Immediate if op.is(Traits::VECTOR | Traits::VEX) || matches!(op.spec().form, Form::Shift(_)) => {
+            Operand::Immediate
+                if op.is(Traits::VECTOR | Traits::VEX) || matches!(op.spec().form, Form::Shift(_)) =>
+            {
                 inst.imm(rng.u8(..128))
             }
             Operand::Immediate if op == Op::Mov && size == 8 && inst.memory.is_none() && rng.bool() => {

@@ -175,7 +175,7 @@ impl Selector<'_> {
     }
 
     /// Whether the function only returns the result of the call `id`, and has nothing to do after it.
-    fn may_jump(&self, id: InstId) -> bool {
+    fn may_jump(&mut self, id: InstId) -> bool {
         let has_duties = self.frame.result_address.is_some()
             || self.machine.needs.canary.is_some()
             || self.machine.needs.returns_twice
@@ -189,7 +189,7 @@ impl Selector<'_> {
             (Ir::Br, &[next]) if self.is_copied_into_predecessors(next) => {
                 self.func[self.func.terminator(next)].args.first().map(|&value| {
                     let phi = value.inst().filter(|&phi| self.survey.of(phi).block == next);
-                    phi.and_then(|phi| self.func[phi].incoming(self.block)).unwrap_or(value)
+                    phi.and_then(|phi| self.entry_of(phi)).unwrap_or(value)
                 })
             }
             _ => return false,

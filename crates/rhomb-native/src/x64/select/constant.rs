@@ -23,7 +23,7 @@ impl Selector<'_> {
             ConstantKind::Undef | ConstantKind::Poison => return Val::Undefined,
             ConstantKind::Global(name) => match self.module.find_symbol(name) {
                 Some(symbol) => self.symbol_address(symbol),
-                None => self.unsupported(format!("the address of `@{name}`")),
+                None => self.unsupported(format!("a use of `@{name}`, which is never declared")),
             },
             ConstantKind::Gep { text, .. } | ConstantKind::Text(text) => {
                 let data = self.evaluate(constant.ty, text);

@@ -14,6 +14,7 @@ use super::compare::Test;
 use super::intrinsic::is_without_code;
 use super::survey::intrinsic_name;
 use super::value::Val;
+use crate::Fault;
 use crate::code::Clause;
 use crate::x64::inst::Inst;
 use crate::x64::machine::{Block, Edge, Fixed, Label, Variable};
@@ -143,19 +144,21 @@ impl Selector<'_> {
     }
 
     /// What `phi` takes when control comes from the current block.
-    fn incoming(&mut self, phi: InstId) -> Val {
+    pub(super) fn entry_of(&mut self, phi: InstId) -> Option<Value> {
         let (inst, known) = (&self.func[phi], &mut self.control.long_phis);
-        let value = if inst.args.len() <= SHORT_PHI {
-            inst.incoming(self.block)
-        } else {
-            if !known.contains_key(&(phi, inst.labels[0])) {
-                known.extend(inst.labels.iter().zip(&inst.args).map(|(&from, &value)| ((phi, from), value)));
-            }
-            known.get(&(phi, self.block)).copied()
-        };
-        let Some(value) = value else {
-            self.fault.get_or_insert(crate::Fault::invalid(
-                inst,
+        if inst.args.len() <= SHORT_PHI {
+            return inst.incoming(self.block);
+        }
+        if !known.contains_key(&(phi, inst.labels[0])) {
+            known.extend(inst.labels.iter().zip(&inst.args).map(|(&from, &value)| ((phi, from), value)));
+        }
+        known.get(&(phi, self.block)).copied()
+    }
+
+    fn incoming(&mut self, phi: InstId) -> Val {
+        let Some(value) = self.entry_of(phi) else {
+            self.fault.get_or_insert(Fault::invalid(
+                &self.func[phi],
                 "a phi needs one entry for each edge into its block",
             ));
             return Val::Undefined;

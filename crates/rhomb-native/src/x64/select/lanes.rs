@@ -73,7 +73,8 @@ impl Selector<'_> {
     pub(super) fn rearrange(&mut self, from: Type, operands: &[Val], chosen: &[Option<u32>]) -> Val {
         let element = from.element().expect("a vector");
         let to = Type::Vector(element, chosen.len() as u32);
-        let mut used = chosen.iter().flatten().filter_map(|&k| operands.get((k / dimensions(from).1) as usize));
+        let mut used =
+            chosen.iter().flatten().filter_map(|&k| operands.get((k / dimensions(from).1) as usize));
         if let Some(&uniform @ Val::Imm(_)) = used.next().filter(|first| used.all(|other| other == *first)) {
             return uniform;
         }

@@ -63,7 +63,8 @@ impl Selector<'_> {
     pub(super) fn fresh_mask(&mut self, len: u32, like: Val) -> Val {
         let (lane, in_masks) = (self.stored_lane(len, like), self.has_mask_registers());
         let variable = |shape: Packed| if in_masks { Variable::MASK } else { Variable::vector(shape.size) };
-        let chunks = self.chunk_shapes(len, lane).into_iter().map(|shape| self.variable(variable(shape))).collect();
+        let chunks =
+            self.chunk_shapes(len, lane).into_iter().map(|shape| self.variable(variable(shape))).collect();
         self.mask_of(lane, chunks)
     }
 
@@ -71,13 +72,19 @@ impl Selector<'_> {
     pub(super) fn chunks(&mut self, len: u32, mask: Val, lane: u8) -> Vec<Reg> {
         if !self.has_mask_registers() {
             let lanes = self.mask_lanes(len, mask, lane);
-            return self.parts(lanes_type(len, lane), lanes).into_iter().map(|(ty, part)| self.reg(ty, part)).collect();
+            return self
+                .parts(lanes_type(len, lane), lanes)
+                .into_iter()
+                .map(|(ty, part)| self.reg(ty, part))
+                .collect();
         }
         let chunk = |first: u32| match mask {
-            Val::Mask { chunks, .. } => match (self.int_reg(self.groups[(chunks + first / 64) as usize]), first % 64) {
-                (whole, 0) => whole,
-                (whole, count) => self.define(Variable::MASK, Inst::of(Op::Kshiftrq).b(whole).imm(count)),
-            },
+            Val::Mask { chunks, .. } => {
+                match (self.int_reg(self.groups[(chunks + first / 64) as usize]), first % 64) {
+                    (whole, 0) => whole,
+                    (whole, count) => self.define(Variable::MASK, Inst::of(Op::Kshiftrq).b(whole).imm(count)),
+                }
+            }
             _ => self.mask_register(mask),
         };
         (0..len).step_by(64 / usize::from(lane)).map(chunk).collect()
@@ -140,7 +147,8 @@ impl Selector<'_> {
             return bits;
         }
         if self.has_mask_registers() {
-            let chunks = self.limbs(len, bits, None).into_iter().map(|limb| self.mask_register(limb)).collect();
+            let chunks =
+                self.limbs(len, bits, None).into_iter().map(|limb| self.mask_register(limb)).collect();
             return self.mask_of(1, chunks);
         }
         // Each lane gets a copy of the bits of its part, and tests its own.

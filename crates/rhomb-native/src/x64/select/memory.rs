@@ -52,7 +52,9 @@ impl Selector<'_> {
         let inst = &self.func[id];
         let (subject, stored, pointer) = match (&inst.op, &inst.args[..]) {
             (Ir::Load { .. }, &[Value::Inst(pointer)]) => (inst, None, pointer),
-            (Ir::Store { .. }, &[Value::Inst(value), Value::Inst(pointer)]) => (&self.func[value], Some(value), pointer),
+            (Ir::Store { .. }, &[Value::Inst(value), Value::Inst(pointer)]) => {
+                (&self.func[value], Some(value), pointer)
+            }
             _ => return false,
         };
         let size = match subject.ty {
@@ -60,10 +62,17 @@ impl Selector<'_> {
             Type::Scalar(Scalar::Int(32)) => 4,
             _ => return false,
         };
-        let (Val::Address(mem), &Type::PTR, true) = (&self.values[pointer.index()], &self.func[pointer].ty, inst.flags.is_empty()) else { return false };
+        let (Val::Address(mem), &Type::PTR, true) =
+            (&self.values[pointer.index()], &self.func[pointer].ty, inst.flags.is_empty())
+        else {
+            return false;
+        };
         let access = Inst::new(Op::Mov, size).mem(*mem);
         match stored.map(|value| &self.values[value.index()]) {
-            None => self.values[id.index()] = self.define(Variable { zero_from: 8 * size, ..Variable::GENERAL }, access).into(),
+            None => {
+                self.values[id.index()] =
+                    self.define(Variable { zero_from: 8 * size, ..Variable::GENERAL }, access).into()
+            }
             Some(&Val::Reg(value)) => self.emit(access.a(value)),
             Some(_) => return false,
         }
@@ -72,7 +81,11 @@ impl Selector<'_> {
 
     /// The variable that stands in for what `pointer` points to.
     fn local(&self, pointer: Value) -> Option<Val> {
-        if let Val::Local(variable) = self.values[pointer.inst()?.index()] { Some(variable.into()) } else { None }
+        if let Val::Local(variable) = self.values[pointer.inst()?.index()] {
+            Some(variable.into())
+        } else {
+            None
+        }
     }
 
     pub(super) fn load_instruction(&mut self, inst: &rhomb_ir::Inst) -> Val {

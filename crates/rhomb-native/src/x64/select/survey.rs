@@ -3,7 +3,9 @@
 //! The same walk checks the types of operands, and that definitions dominate their uses.
 
 use cranelift_entity::{EntityRef, SecondaryMap};
-use rhomb_ir::{BlockId, ConstantKind, Function, Inst, InstId, Lean, LeanBody, Op, Type, Value, verify_types};
+use rhomb_ir::{
+    BlockId, ConstantKind, Function, Inst, InstId, Lean, LeanBody, Op, Type, Value, verify_types,
+};
 
 use crate::Fault;
 use crate::flow::{Flow, LoopId};
@@ -68,6 +70,17 @@ impl Survey {
             let mut may_be_phi = true;
             for &id in &func.blocks[block].insts {
                 let inst = &func[id];
+                // Selection checks the address of an access, which is all that can be wrong with it.
+                let is_store = matches!(inst.op, Op::Store { .. });
+                if is_store | matches!(inst.op, Op::Load { .. }) && !optimize {
+                    survey.note_use(inst, inst.args[usize::from(is_store)], Uses::ADDRESS, block)?;
+                    if is_store {
+                        survey.note_use(inst, inst.args[0], Uses::OTHER, block)?;
+                    }
+                    let facts = &mut survey.facts[id.index()];
+                    (facts.block, facts.is_seen, facts.uses, may_be_phi) = (block, true, Uses::EFFECT, false);
+                    continue;
+                }
                 verify_types(func, inst).map_err(|message| Fault::invalid(inst, message))?;
                 match inst.op {
                     Op::Phi if may_be_phi => phis.push((block, inst)),
@@ -81,7 +94,12 @@ impl Survey {
                             _ => (0, Uses::OTHER),
                         };
                         for (k, &arg) in inst.args.iter().enumerate() {
-                            survey.note_use(inst, arg, if k == special { kind } else { Uses::OTHER }, block)?;
+                            survey.note_use(
+                                inst,
+                                arg,
+                                if k == special { kind } else { Uses::OTHER },
+                                block,
+                            )?;
                         }
                     }
                 }
@@ -149,7 +167,9 @@ impl Survey {
     }
 
     fn note_memory_uses(&mut self, func: &Function, user: &Inst) {
-        for (position, id) in user.args.iter().enumerate().filter_map(|(position, arg)| Some((position, arg.inst()?))) {
+        for (position, id) in
+            user.args.iter().enumerate().filter_map(|(position, arg)| Some((position, arg.inst()?)))
+        {
             let Op::Alloca { allocated, .. } = func[id].op else { continue };
             let accessed = match (&user.op, position) {
                 (Op::Load { .. }, _) => user.ty,
