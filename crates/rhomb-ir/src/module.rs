@@ -45,7 +45,9 @@ pub struct Global {
     /// Whether this module has the definition that will be used.
     pub is_defined: bool,
     pub ty: Type,
+    /// Where it starts, and what follows its initialiser.
     pub(crate) offset: usize,
+    pub(crate) suffix: usize,
 }
 
 #[derive(Debug)]
@@ -78,13 +80,13 @@ impl Module {
 
     /// Parses the body of a defined function.
     pub fn function(&self, id: FunctionId) -> Result<Function, ParseError> {
-        let body = read::function(self, &self.functions[id], read::Detail::Full);
+        let body = read::function(self, &self.functions[id], read::Detail::Full, None);
         body.map(|body| body.func).map_err(|fault| fault.locate(&self.text))
     }
 
-    /// Parses the body of a defined function for a back end.
-    pub fn lean_function(&self, id: FunctionId) -> Result<LeanBody, ParseError> {
-        read::function(self, &self.functions[id], read::Detail::Lean)
+    /// Parses the body of a defined function for a back end. It takes over the memory of `spent`.
+    pub fn lean_function(&self, id: FunctionId, spent: Option<LeanBody>) -> Result<LeanBody, ParseError> {
+        read::function(self, &self.functions[id], read::Detail::Lean, spent)
             .map_err(|fault| fault.locate(&self.text))
     }
 

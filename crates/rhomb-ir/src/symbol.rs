@@ -123,7 +123,7 @@ impl Module {
 
     pub fn symbol(&self, id: SymbolId) -> Result<Symbol<'_>, ParseError> {
         let symbol = match id.index().checked_sub(self.functions.len()) {
-            Some(index) => read::global_symbol(self, self.globals[index].offset),
+            Some(index) => read::global_symbol(self, &self.globals[index]),
             None => read::function_symbol(self, FunctionId::new(id.index())),
         };
         symbol.map_err(|fault| fault.locate(&self.text))

@@ -71,7 +71,7 @@ pub struct Flow<B> {
 }
 
 impl<B: EntityRef> Flow<B> {
-    /// Finds the order and the dominators, and no loops.
+    /// Finds the order and the predecessors only.
     pub fn new<I: DoubleEndedIterator<Item = B>>(
         n_blocks: usize,
         entry: B,
@@ -99,14 +99,11 @@ impl<B: EntityRef> Flow<B> {
             nodes[block.index()].position = position as u32;
             edges.extend(successors(block).map(|next| (next.index(), block)));
         }
-        let mut flow =
-            Self { order, loops: PrimaryMap::new(), nodes, predecessors: Lists::new(n_blocks, &edges) };
-        flow.find_dominators();
-        flow
+        Self { order, loops: PrimaryMap::new(), nodes, predecessors: Lists::new(n_blocks, &edges) }
     }
 
     /// Starts from the tree of the depth-first search, and lifts each node until nothing changes.
-    fn find_dominators(&mut self) {
+    pub fn find_dominators(&mut self) {
         let nodes = &mut self.nodes;
         let mut changed = true;
         while std::mem::take(&mut changed) {
@@ -139,8 +136,9 @@ impl<B: EntityRef> Flow<B> {
         }
     }
 
-    /// Finds the loops, inner ones first, and reorders the blocks so that each loop's stand together.
+    /// Finds the dominators and the loops, and reorders the blocks so that each loop's stand together.
     pub fn with_loops(mut self) -> Self {
+        self.find_dominators();
         // The outermost loop found so far around each loop, as a union-find forest.
         let mut outermost = PrimaryMap::<LoopId, LoopId>::new();
         for position in (0..self.order.len()).rev() {

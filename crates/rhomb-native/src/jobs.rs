@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use rhomb_ir::{Data, SymbolId, SymbolKind};
+use rhomb_ir::{Data, LeanBody, SymbolId, SymbolKind};
 
 use crate::code::Code;
 use crate::symbols::Symbols;
@@ -32,9 +32,11 @@ pub fn compile_all(symbols: &Symbols, options: &Options) -> Result<Vec<(SymbolId
     }
     let next = AtomicUsize::new(0);
     let work = || {
-        let mut compiler = Compiler::new(symbols, options.tier);
+        let (mut compiler, mut spent) = (Compiler::new(symbols, options.tier), None);
         let taken = std::iter::from_fn(|| queue.get(next.fetch_add(1, Ordering::Relaxed)));
-        taken.map(|&id| (id, guarded(symbols, id, || define(symbols, &mut compiler, id)))).collect::<Vec<_>>()
+        taken
+            .map(|&id| (id, guarded(symbols, id, || define(symbols, &mut compiler, &mut spent, id))))
+            .collect::<Vec<_>>()
     };
     let mut results = std::thread::scope(|scope| {
         // A thread that cannot be started leaves its share to the others.
@@ -67,12 +69,14 @@ fn guarded(
 fn define<'a>(
     symbols: &'a Symbols<'a>,
     compiler: &mut Compiler<'a>,
+    spent: &mut Option<LeanBody>,
     id: SymbolId,
 ) -> Result<Definition, Error> {
     let (module, symbol) = (symbols.module, &symbols.all[id]);
     match &symbol.kind {
         SymbolKind::Function(function) => {
-            let code = compiler.compile(function, module.lean_function(function.id)?);
+            let body = module.lean_function(function.id, spent.take())?;
+            let code = compiler.compile(function, spent.insert(body));
             Ok(Definition::Function(Box::new(code.map_err(|fault| fault.locate(module, &symbol.name))?)))
         }
         &SymbolKind::Variable { initializer: Some(text), .. }

@@ -17,6 +17,8 @@ pub enum VectorLevel {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct X86Features {
     pub level: VectorLevel,
+    /// The size of the widest registers, in which the ABI passes vectors even where `level` cannot compute.
+    pub register_bytes: u8,
     pub fma: bool,
     pub bmi: bool,
     pub bmi2: bool,
@@ -60,6 +62,11 @@ impl X86Features {
         };
         Some(Self {
             level,
+            register_bytes: match level {
+                VectorLevel::Avx2 | VectorLevel::Avx512 if avx512f => 64,
+                _ if level >= VectorLevel::Avx => 32,
+                _ => 16,
+            },
             fma: fma && level >= VectorLevel::Avx,
             bmi: has("bmi", VectorLevel::Avx2),
             bmi2: has("bmi2", VectorLevel::Avx2),

@@ -35,7 +35,12 @@ pub(crate) enum Detail {
 }
 
 /// With full detail, only the `func` of the result is filled in.
-pub(crate) fn function(module: &Module, entry: &FunctionEntry, detail: Detail) -> Result<LeanBody> {
+pub(crate) fn function(
+    module: &Module,
+    entry: &FunctionEntry,
+    detail: Detail,
+    spent: Option<LeanBody>,
+) -> Result<LeanBody> {
     let Some(start) = entry.body else {
         return Err(Fault::at(entry.span.start, format!("`@{}` has no body", entry.signature.name)));
     };
@@ -47,6 +52,13 @@ pub(crate) fn function(module: &Module, entry: &FunctionEntry, detail: Detail) -
         params: Vec::new(),
         passing: Vec::new(),
     };
+    let mut spare_lists = Vec::new();
+    if let Some(LeanBody { func: Function { mut insts, mut blocks, .. }, .. }) = spent {
+        spare_lists.extend(blocks.values_mut().map(|block| std::mem::take(&mut block.insts)));
+        insts.clear();
+        blocks.clear();
+        (body.func.insts, body.func.blocks) = (insts, blocks);
+    }
     let expected = entry.span.len() / TYPICAL_INSTRUCTION_BYTES;
     body.func.insts.reserve(expected);
     let mut parser = BodyParser {
@@ -59,7 +71,7 @@ pub(crate) fn function(module: &Module, entry: &FunctionEntry, detail: Detail) -
         recent_ints: [None; RECENT_INTS],
         n_undefined: 0,
         next_number: 0,
-        pending: Vec::new(),
+        spare_lists,
     };
     for (index, param) in entry.signature.params.iter().enumerate() {
         let name = parser.define_name(param.name.as_deref());
@@ -130,8 +142,8 @@ pub(super) struct BodyParser<'a> {
     pub recent_ints: [Option<((u32, u32), Value)>; RECENT_INTS],
     n_undefined: usize,
     next_number: u32,
-    /// The instructions of the block that is being read.
-    pending: Vec<InstId>,
+    /// Memory for the instructions of blocks.
+    spare_lists: Vec<Vec<InstId>>,
 }
 
 impl<'a> BodyParser<'a> {
@@ -211,6 +223,8 @@ impl<'a> BodyParser<'a> {
             }
         };
         self.body.func.layout.push(block);
+        let mut insts = self.spare_lists.pop().unwrap_or_else(|| Vec::with_capacity(16));
+        insts.clear();
         loop {
             if self.detail == Detail::Lean && self.cursor.eat(b'#') {
                 self.cursor.word();
@@ -221,13 +235,12 @@ impl<'a> BodyParser<'a> {
             while self.cursor.eat(b',') {
                 self.attachment(id)?;
             }
-            self.pending.push(id);
+            insts.push(id);
             if self.body.func[id].is_terminator() {
                 break;
             }
         }
-        self.body.func.blocks[block] = Block { name: self.spelling(name), insts: self.pending.clone() };
-        self.pending.clear();
+        self.body.func.blocks[block] = Block { name: self.spelling(name), insts };
         // The order of uses has no meaning, and would be stale after any change.
         while self.cursor.eat_word("uselistorder") {
             self.cursor.skip_entity()?;

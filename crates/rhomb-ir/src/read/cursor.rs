@@ -291,6 +291,11 @@ impl<'a> Cursor<'a> {
             if open.is_empty() {
                 return Ok(());
             }
+            // Within brackets, words and commas need no second look.
+            let rest = &self.text.as_bytes()[self.pos..];
+            self.advance(
+                rest.iter().take_while(|&&byte| is_word_byte(byte) | (byte == b' ') | (byte == b',')).count(),
+            );
         }
     }
 

@@ -64,9 +64,15 @@ fn entity(cursor: &mut Cursor, module: &mut Module) -> Result<()> {
             }
             let is_variable = matches!(cursor.word(), "global" | "constant");
             let ty = cursor.ty(&module.types)?;
+            while !cursor.at_line_start() && cursor.peek() != b',' {
+                cursor.skip()?;
+            }
+            let suffix = cursor.end;
             cursor.skip_entity()?;
             check_new_symbol(start, module, name)?;
-            module.globals.insert(name.into(), Global { is_variable, is_defined, ty, offset: start.pos });
+            module
+                .globals
+                .insert(name.into(), Global { is_variable, is_defined, ty, offset: start.pos, suffix });
         }
         b'!' => {
             let name = cursor.name(b'!')?;

@@ -6,7 +6,7 @@ use super::Result;
 use super::cursor::{Cursor, starts_type};
 use super::lean::{is_foreign_convention, passing};
 use crate::{
-    ConstantText, FunctionId, FunctionSymbol, Linkage, MetaId, Module, Passing, Symbol, SymbolKind,
+    ConstantText, FunctionId, FunctionSymbol, Global, Linkage, MetaId, Module, Passing, Symbol, SymbolKind,
     ThreadModel, Type, Visibility,
 };
 
@@ -39,8 +39,8 @@ struct SymbolParser<'a> {
     symbol: Symbol<'a>,
 }
 
-pub(crate) fn global_symbol(module: &Module, offset: usize) -> Result<Symbol<'_>> {
-    let mut cursor = Cursor::new(&module.text, offset);
+pub(crate) fn global_symbol<'a>(module: &'a Module, global: &Global) -> Result<Symbol<'a>> {
+    let mut cursor = Cursor::new(&module.text, global.offset);
     let name = cursor.name(b'@')?;
     cursor.expect(b'=')?;
     let mut parser = SymbolParser::new(module, cursor, name);
@@ -62,6 +62,7 @@ pub(crate) fn global_symbol(module: &Module, offset: usize) -> Result<Symbol<'_>
             _ => SymbolKind::IndirectFunction { resolver: target },
         }
     };
+    parser.cursor = Cursor::new(&module.text, global.suffix);
     while !parser.cursor.at_line_start() || parser.cursor.peek() == b',' {
         if !(parser.cursor.eat(b',') && parser.placement()?) {
             parser.cursor.skip()?;

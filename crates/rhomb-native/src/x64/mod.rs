@@ -14,6 +14,7 @@ mod assembler;
 mod attributes;
 mod emit;
 mod encode;
+mod expand;
 mod frame;
 mod improve;
 mod inst;
@@ -59,7 +60,7 @@ impl<'a> Compiler<'a> {
         Self { symbols, tier, attributes, layouts, machine, buffers, assembler }
     }
 
-    pub fn compile(&mut self, function: &'a FunctionSymbol<'a>, body: LeanBody) -> Result<Code, Fault> {
+    pub fn compile(&mut self, function: &'a FunctionSymbol<'a>, body: &LeanBody) -> Result<Code, Fault> {
         let (symbols, optimize) = (self.symbols, self.tier == Tier::O2);
         let attributes = self
             .attributes
@@ -67,10 +68,9 @@ impl<'a> Compiler<'a> {
             .or_insert_with(|| Attributes::new(&symbols.module.attributes(&function.attributes.join(" "))));
         let attributes =
             attributes.as_ref().map_err(|construct| Fault::Unsupported(construct.clone(), None))?;
-        let input = select::Input { symbols, function, body: &body, attributes, optimize };
+        let input = select::Input { symbols, function, body, attributes, optimize };
         self.machine =
             select::select(input, &mut self.layouts, std::mem::take(&mut self.machine).recycled())?;
-        drop(body);
         let machine = &mut self.machine;
         machine.needs.frame_pointer |= attributes.keeps_frame_pointer;
         machine.objects.extend(attributes.realigns_stack.then_some(StackObject { size: 0, align: 32 }));

@@ -31,6 +31,29 @@ fn shared_libraries_keep_interposition_visibility_and_thread_locals() {
 }
 
 #[test]
+fn plain_avx512f_passes_whole_registers() {
+    if !is_x86_feature_detected!("avx512f") {
+        return println!("skipped: this machine lacks AVX-512");
+    }
+    let head = "typedef int v __attribute__((vector_size(64)));\nv twice(int, v);\n";
+    with_folder("avx512f", |folder| {
+        written(folder, "callee.c", &format!("{head}v twice(int n, v a) {{ return a + a + n; }}\n"));
+        written(
+            folder,
+            "caller.c",
+            &format!(
+                "{head}int main(void) {{ v a = {{1}}; a[15] = 9; a = twice(2, a); return a[0] + a[15]; }}\n"
+            ),
+        );
+        for [ours, theirs] in [["callee.c", "caller.c"], ["caller.c", "callee.c"]] {
+            run(clang().args(["-mavx512f", "-c", theirs, "-o", "theirs.o"]).current_dir(folder));
+            run(rhomb().args(["cc", NATIVE, "-O2", "-mavx512f", ours, "theirs.o"]).current_dir(folder));
+            assert_eq!(Command::new(folder.join("a.out")).status().unwrap().code(), Some(24), "{ours}");
+        }
+    });
+}
+
+#[test]
 fn gdb_shows_a_backtrace_with_lines() {
     let source = "#include <stdlib.h>\n\
         __attribute__((noinline)) int inner(volatile int *p) {\n  return *p + 1;\n}\n\

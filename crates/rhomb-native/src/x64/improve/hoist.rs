@@ -37,7 +37,7 @@ pub(super) fn hoist_and_share(machine: &mut Machine, plan: &Plan, counts: &Count
             |id: &LoopId| plan.frequencies[block] * 50.0 > plan.frequencies[flow.loops[*id].header];
         flow.nest(block).take(32).filter(is_often).for_each(|id| has_calls[id] = true);
     }
-    let mut homes = vec![Machine::ENTRY; machine.variables.len()];
+    let mut homes = vec![None; machine.variables.len()];
     let mut aliases: Vec<Reg> = (0..machine.variables.len()).map(Reg::new).collect();
     let (mut known, mut hoisted) = (Map::<Key, Known>::default(), Vec::new());
     let (mut n_calls, mut n_writes) = (0, 0);
@@ -47,7 +47,7 @@ pub(super) fn hoist_and_share(machine: &mut Machine, plan: &Plan, counts: &Count
         for index in machine.blocks[block].insts.clone() {
             let mut inst = machine.insts[index];
             inst.regs = inst.regs.map(|reg| aliases[reg.index()]);
-            machine.definitions(&inst).for_each(|variable| homes[variable.index()] = block);
+            machine.definitions(&inst).for_each(|variable| homes[variable.index()] = Some(block));
             n_calls += u32::from(inst.is_call());
             n_writes += u32::from(inst.is_barrier());
             let is_load = inst.memory.is_some()
@@ -60,8 +60,9 @@ pub(super) fn hoist_and_share(machine: &mut Machine, plan: &Plan, counts: &Count
             let mut place = block;
             for id in flow.nest(block).take_while(|_| inst.is_pure()) {
                 let before = flow.dominator(flow.loops[id].header);
-                let is_invariant =
-                    machine.uses(&inst).all(|variable| flow.dominates(homes[variable.index()], before));
+                let is_invariant = machine
+                    .uses(&inst)
+                    .all(|variable| homes[variable.index()].is_some_and(|home| flow.dominates(home, before)));
                 let has_room = machine.edges_of(before).len() == 1;
                 if has_calls[id]
                     || !is_invariant
@@ -96,7 +97,7 @@ pub(super) fn hoist_and_share(machine: &mut Machine, plan: &Plan, counts: &Count
                 aliases[result.index()] = earlier.result;
             } else if is_tight || !is_trivial {
                 known.insert(key, Known { result, block: place, n_calls });
-                homes[result.index()] = place;
+                homes[result.index()] = Some(place);
                 if place == block {
                     continue;
                 }

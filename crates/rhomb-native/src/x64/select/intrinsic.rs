@@ -7,7 +7,7 @@ use super::float::math_name;
 use super::lanes::dimensions;
 use super::numeric::Extreme;
 use super::value::{Val, bits_of, imm};
-use crate::x64::inst::{Inst, Mem};
+use crate::x64::inst::{Anchor, Inst, Mem};
 use crate::x64::op::Op;
 use crate::x64::reg::{RBP, RSP};
 
@@ -176,6 +176,12 @@ impl Selector<'_> {
                 let [a, is_nonzero] = self.call_operands();
                 self.count_zeros(stem == "ctlz", ty, a, is_nonzero != Val::Imm(0))
             }
+            ("experimental.cttz.elts", _) if bits_of(from) == 1 => {
+                let ([mask], len) = (self.call_operands(), dimensions(from).1);
+                let bits = self.mask_bits(len, mask);
+                let count = self.count_zeros(false, Type::int(len), bits, false);
+                self.resize(Type::int(len), ty, false, count)
+            }
             ("fshl" | "fshr", _) => {
                 let [high, low, count] = self.call_operands();
                 self.funnel_shift(stem == "fshl", ty, high, low, count)
@@ -327,6 +333,17 @@ impl Selector<'_> {
                     self.load(Type::PTR, Mem::at(frame).plus(8))
                 });
             }
+            "vector.extract" | "vector.reverse" if matches!(self.argument_type(0), Type::Vector(..)) => {
+                let (from, len) = (self.argument_type(0), dimensions(ty).1);
+                let (vector, chosen): (_, Vec<_>) = if stem == "vector.reverse" {
+                    (self.call_operands::<1>()[0], (0..len).rev().map(Some).collect())
+                } else {
+                    let [vector, Val::Imm(start)] = self.call_operands() else { return None };
+                    (vector, (0..len).map(|k| k.checked_add(start as u32)).collect())
+                };
+                return Some(self.rearrange(from, &[vector], &chosen));
+            }
+            "thread.pointer" => return Some(self.load(Type::PTR, Mem::anchored(Anchor::Thread))),
             "stacksave" => return Some(self.general(Inst::new(Op::Mov, 8).b(RSP)).into()),
             "stackrestore" => {
                 let [saved] = self.call_operands();

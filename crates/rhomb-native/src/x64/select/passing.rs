@@ -1,7 +1,6 @@
 //! Values on their way through a call: cut into leaves, each of which the ABI places as a whole.
 
 use rhomb_ir::{Passing, Scalar, Type};
-use rhomb_target::VectorLevel;
 use smallvec::SmallVec;
 
 use super::Selector;
@@ -32,20 +31,19 @@ pub(super) type FixedList = SmallVec<[Fixed; 8]>;
 impl Selector<'_> {
     /// How a value of type `ty` is passed, if it is a leaf.
     fn passed(&mut self, ty: Type) -> Option<Passed> {
+        let whole = u32::from(self.features.register_bytes);
         match (self.shape(ty), ty) {
             (Shape::Int(_), _) => Some(Passed::Integer(1)),
             (Shape::Float(kind), _) => Some(Passed::Vector((kind.bits() / 8).max(8))),
             (Shape::Packed(packed), _) => Some(Passed::Vector(packed.size.into())),
             (_, X87) => Some(Passed::X87),
             (_, Type::Scalar(Scalar::Int(..=128))) => Some(Passed::Integer(2)),
-            // Plain AVX computes in halves, but passes whole registers.
-            (_, Type::Vector(_, len))
-                if self.features.level == VectorLevel::Avx && register_lane(ty).is_some() =>
-            {
-                if len * bits_of(ty) > 256 {
-                    self.unsupported_type("without AVX2, an argument or result", ty);
+            // Plain AVX and plain AVX-512F compute in halves, but pass whole registers.
+            (_, Type::Vector(_, len)) if whole > self.vector_bytes() && register_lane(ty).is_some() => {
+                if len > 8 * whole / bits_of(ty) {
+                    self.unsupported_type("on this CPU, an argument or result", ty);
                 }
-                Some(Passed::Vector(32))
+                Some(Passed::Vector(whole))
             }
             _ => None,
         }
@@ -128,7 +126,7 @@ impl Selector<'_> {
     }
 
     fn is_joined(&self, leaf: &Leaf) -> bool {
-        leaf.passed == Passed::Vector(32) && self.shape(leaf.ty) == Shape::Split
+        matches!(leaf.passed, Passed::Vector(32..)) && self.shape(leaf.ty) == Shape::Split
     }
 
     /// The operands that put the leaves in their registers.
@@ -144,8 +142,10 @@ impl Selector<'_> {
                     .into_iter()
                     .map(|(ty, half)| self.reg(ty, half))
                     .collect();
+                let size = self.features.register_bytes;
+                let op = if size == 32 { Op::Insertf128 } else { Op::Insertf64x4 };
                 fixed.push(Fixed::input(
-                    self.vector_op_with(Op::Insertf128, 32, halves[0], halves[1], 1),
+                    self.vector_op_with(op, size, halves[0], halves[halves.len() - 1], 1),
                     regs[0],
                 ));
             } else {
@@ -161,7 +161,7 @@ impl Selector<'_> {
         for leaf in leaves {
             let Spot::Regs(regs) = leaf.spot else { continue };
             leaf.value = if self.is_joined(leaf) {
-                self.variable(Variable::vector(32)).into()
+                self.variable(Variable::vector(self.features.register_bytes)).into()
             } else {
                 self.fresh(leaf.ty, Val::Undefined)
             };
@@ -177,7 +177,9 @@ impl Selector<'_> {
         match (leaf.spot, leaf.value) {
             (Spot::X87, _) => self.pop_x87(X87),
             (_, Val::Reg(whole)) if self.is_joined(leaf) => {
-                let high = self.vector(Inst::new(Op::Extractf128, 32).a(whole).imm(1));
+                let size = self.features.register_bytes;
+                let op = if size == 32 { Op::Extractf128 } else { Op::Extractf64x4 };
+                let high = self.define(Variable::vector(size / 2), Inst::new(op, size).a(whole).imm(1));
                 self.group(&[whole.into(), high.into()])
             }
             (_, value) => value,

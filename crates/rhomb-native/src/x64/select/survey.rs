@@ -10,6 +10,8 @@ use rhomb_ir::{
 use crate::Fault;
 use crate::flow::{Flow, LoopId};
 
+const NOT_DOMINATED: &str = "an operand's definition does not dominate this use";
+
 bitflags::bitflags! {
     /// The kinds of use that a value has.
     #[derive(Clone, Copy, Default)]
@@ -41,6 +43,8 @@ pub(super) struct Survey {
     /// Loops are found only when optimising.
     pub flow: Flow<BlockId>,
     facts: Vec<Facts>,
+    /// Uses outside of their definition's block, which is not the entry: both blocks, and the user's offset.
+    far_uses: Vec<(BlockId, BlockId, u32)>,
     has_calls: SecondaryMap<LoopId, bool>,
     /// Blocks that are seldom run, as all their paths end in `unreachable` or an exception.
     pub is_doomed: SecondaryMap<BlockId, bool>,
@@ -55,6 +59,7 @@ impl Survey {
         let mut survey = Self {
             flow: if optimize { flow.with_loops() } else { flow },
             facts: vec![unseen; func.insts.len()],
+            far_uses: Vec::new(),
             has_calls: SecondaryMap::new(),
             is_doomed: SecondaryMap::new(),
         };
@@ -125,6 +130,13 @@ impl Survey {
         }
         if optimize {
             survey.find_doomed(func);
+        } else if !survey.far_uses.is_empty() {
+            survey.flow.find_dominators();
+        }
+        if let Some(&(.., offset)) =
+            survey.far_uses.iter().find(|&&(from, to, _)| !survey.flow.dominates(from, to))
+        {
+            return Err(Fault::Invalid(NOT_DOMINATED, offset as usize));
         }
         Ok(survey)
     }
@@ -133,13 +145,14 @@ impl Survey {
     fn note_use(&mut self, user: &Inst, value: Value, kind: Uses, block: BlockId) -> Result<(), Fault> {
         let Value::Inst(id) = value else { return Ok(()) };
         let facts = &mut self.facts[id.index()];
-        if !facts.is_seen || (facts.block != block && !self.flow.dominates(facts.block, block)) {
-            return Err(Fault::invalid(user, "an operand's definition does not dominate this use"));
+        if !facts.is_seen {
+            return Err(Fault::invalid(user, NOT_DOMINATED));
         }
         facts.n_uses += 1;
         facts.uses |= kind;
-        if facts.block != block {
-            facts.uses |= Uses::IN_OTHER_BLOCK;
+        facts.uses |= if facts.block != block { Uses::IN_OTHER_BLOCK } else { Uses::empty() };
+        if (facts.block != block) & (facts.block != self.flow.order[0]) {
+            self.far_uses.push((facts.block, block, user.offset));
         }
         Ok(())
     }

@@ -269,7 +269,7 @@ impl Selector<'_> {
 
     fn materialize_int(&mut self, value: Val) -> Reg {
         match value {
-            Val::Address(mem) if mem == Mem::at(mem.base) => mem.base,
+            Val::Address(mem) if mem == Mem::at(mem.base) && mem.base.is_variable() => mem.base,
             Val::Address(mem) => self.general(Inst::new(Op::Lea, 8).mem(mem)),
             Val::Imm(number) => self.general(load_immediate(number)),
             Val::Test(_) => self.materialize_test(value),
