@@ -41,25 +41,35 @@ pub(crate) fn is_two_dimensional(access: &Access) -> bool {
     matches!(&access.subscripts[..], [first, .., last] if [first, last].iter().all(|own| own.mentions(vars::is_iterator)))
 }
 
-/// The motion of a load or store; `Fixed` for other nodes. A temporary is laid out to suit its loops.
-pub(crate) fn motion(arrays: &Arrays, node: &Node, depth: usize) -> Motion {
-    let Some(access) = node.place().filter(|access| mentions(access, depth)) else { return Motion::Fixed };
+/// How many bytes a load or store moves, if that is a constant. A temporary is laid out to suit its loops.
+fn step(arrays: &Arrays, node: &Node, depth: usize) -> Option<Int> {
+    let Some(access) = node.place().filter(|access| mentions(access, depth)) else { return Some(Int::ZERO) };
     let Storage::Memory { strides, row_pointers, .. } = &arrays[access.array].storage else {
-        return Motion::Adjacent;
+        return Some(bytes(node.ty).into());
     };
-    if *row_pointers && access.subscripts[0].uses(vars::iterator(depth)) {
-        return Motion::Strided;
+    let var = vars::iterator(depth);
+    (!(*row_pointers && access.subscripts[0].uses(var))).then_some(())?;
+    let mut moving = access.subscripts.iter().zip(strides).filter(|(subscript, _)| subscript.uses(var));
+    let step = moving.try_fold(Int::ZERO, |step, (subscript, stride)| {
+        (stride.params.is_empty() && !subscript.divides(|other| other == var))
+            .then(|| step + subscript.coefficient(var) * stride.bytes)
+    });
+    step.map(|step| step.abs()).filter(|step| *step != 0)
+}
+
+/// The motion of a load or store; `Fixed` for other nodes.
+pub(crate) fn motion(arrays: &Arrays, node: &Node, depth: usize) -> Motion {
+    match step(arrays, node, depth) {
+        Some(step) if step == 0 => Motion::Fixed,
+        Some(step) if step == bytes(node.ty) => Motion::Adjacent,
+        _ => Motion::Strided,
     }
-    let (var, mut step) = (vars::iterator(depth), Int::ZERO);
-    for (subscript, stride) in
-        access.subscripts.iter().zip(strides).filter(|(subscript, _)| subscript.uses(var))
-    {
-        if !stride.params.is_empty() || subscript.divides(|other| other == var) {
-            return Motion::Strided;
-        }
-        step = step + subscript.coefficient(var) * stride.bytes;
-    }
-    if step.abs() == bytes(node.ty) { Motion::Adjacent } else { Motion::Strided }
+}
+
+/// Whether a load takes every second, third or fourth element, which a few shuffles pick from whole vectors.
+pub(crate) fn is_interleaved(arrays: &Arrays, node: &Node, depth: usize) -> bool {
+    !node.is_store()
+        && step(arrays, node, depth).is_some_and(|step| (2..=4).any(|count| step == count * bytes(node.ty)))
 }
 
 /// For each node, whether its value changes with an iterator.

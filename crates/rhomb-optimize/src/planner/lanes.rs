@@ -46,9 +46,12 @@ impl Planner<'_> {
                 && !is_held(node)
                 && !is_hoisted(node)
         });
-        let cost =
-            strided.map(|node| if node.is_store() { 2 * STRIDED_COST } else { STRIDED_COST }).sum::<usize>()
-                + STRIDED_COST * traits::gathers(body, depth);
+        let cost = |node: &Node| match node.is_store() {
+            true => 2 * STRIDED_COST,
+            false if traits::is_interleaved(&self.draft.arrays, node, depth) => 1,
+            false => STRIDED_COST,
+        };
+        let cost = strided.map(cost).sum::<usize>() + STRIDED_COST * traits::gathers(body, depth);
         ((cost <= traits::work(body) || body.has_loop()) && !traits::has_calls(body)).then_some(cost)
     }
 
