@@ -73,6 +73,19 @@ impl Term {
     }
 }
 
+/// Sorts the terms of a sum, adds up those that are alike, and drops those that cancel.
+pub(crate) fn collect_like_terms<T: Ord>(terms: &mut Vec<(T, Int)>) {
+    terms.sort_by(|a, b| a.0.cmp(&b.0));
+    terms.dedup_by(|later, earlier| {
+        let same = later.0 == earlier.0;
+        if same {
+            earlier.1 = &earlier.1 + &later.1;
+        }
+        same
+    });
+    terms.retain(|(_, coefficient)| !coefficient.is_zero());
+}
+
 /// A quasi-affine expression. Its terms are sorted and have non-zero coefficients.
 ///
 /// ```
@@ -101,15 +114,7 @@ impl Aff {
         {
             return Self { terms, constant };
         }
-        terms.sort_unstable_by(|a, b| a.0.cmp(&b.0));
-        terms.dedup_by(|later, earlier| {
-            let same = later.0 == earlier.0;
-            if same {
-                earlier.1 = &earlier.1 + &later.1;
-            }
-            same
-        });
-        terms.retain(|(_, coefficient)| !coefficient.is_zero());
+        collect_like_terms(&mut terms);
         Self { terms, constant }
     }
 

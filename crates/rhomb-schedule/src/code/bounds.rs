@@ -9,7 +9,7 @@ use super::guard::Graft;
 use super::nest::{is_tangled, untangled};
 use super::{Command, Range, Result};
 use crate::ScheduleError;
-use crate::schedules::timeline::Step;
+use crate::schedules::strand::Step;
 
 /// A bound that is moved to suit all items may add this many idle iterations.
 const MAX_SLACK: i64 = 8;

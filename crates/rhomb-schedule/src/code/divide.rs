@@ -13,7 +13,7 @@ use super::guard::Graft;
 use super::nest::untangled;
 use super::options::{LoopType, Zones};
 use crate::graph::strong_components;
-use crate::schedules::timeline::Step;
+use crate::schedules::strand::Step;
 use crate::vars;
 
 /// The distinct slices of `items`, and for each item the index of its own.

@@ -9,7 +9,8 @@ use super::guard::{self, Graft, conditions};
 use super::nest::{Level, Nest};
 use super::options::{Options, Zones};
 use super::{Code, Command, Result};
-use crate::schedules::timeline::{Step, Timeline};
+use crate::schedules::strand::Step;
+use crate::schedules::timeline::Timeline;
 use crate::vars::{self, Role};
 
 /// Some instances of a strand.

@@ -6,7 +6,7 @@
 use itertools::Itertools;
 use rhomb_sets::{Aff, Budget, Constraint, OverBudget, Polyhedron, Tuple, Var};
 
-use crate::schedules::timeline::{Step, Strand};
+use crate::schedules::strand::{Step, Strand};
 use crate::vars;
 
 pub(super) enum Level {

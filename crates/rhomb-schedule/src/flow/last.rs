@@ -8,7 +8,7 @@ use itertools::Itertools;
 use rhomb_sets::{Aff, Budget, Constraint, Optimum, Polyhedron, Region, Solver, Term, Var};
 
 use super::{Access, Effect};
-use crate::schedules::timeline::Strand;
+use crate::schedules::strand::Strand;
 use crate::{ScheduleError, vars};
 
 pub(super) struct Source<'a> {

@@ -10,7 +10,8 @@ mod text;
 use itertools::Itertools;
 use rhomb_sets::{Aff, Budget, Map, Params, Polyhedron, Spaced, Tuple, UnionMap};
 
-use crate::schedules::timeline::{Strand, Timeline, image};
+use crate::schedules::strand::{Strand, image};
+use crate::schedules::timeline::Timeline;
 use crate::{Schedule, ScheduleError};
 
 /// The order in which instances run.

@@ -3,7 +3,8 @@
 use itertools::iproduct;
 use rhomb_sets::{Budget, Constraint, Polyhedron, Region, Spaced, Tuple, UnionMap};
 
-use super::timeline::{Step, Strand, Timeline, entries};
+use super::strand::{Step, Strand, entries};
+use super::timeline::Timeline;
 use crate::{Constraints, Schedule, ScheduleError};
 
 /// How a schedule fails its constraints. The tuples are those of a dependence's source and sink.

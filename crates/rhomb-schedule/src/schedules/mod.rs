@@ -3,6 +3,7 @@
 
 mod band;
 mod legality;
+pub(crate) mod strand;
 mod text;
 pub(crate) mod timeline;
 

@@ -5,6 +5,7 @@ use std::ops::{Add, Mul, Neg, Sub};
 use itertools::Itertools;
 use smallvec::{SmallVec, smallvec};
 
+use crate::aff::collect_like_terms;
 use crate::{Aff, Int, Ratio, Rational, Term, Tuple, Value, Var};
 
 /// A product of terms, sorted, with a term repeated for each power.
@@ -43,15 +44,7 @@ impl Polynomial {
 
     /// The sum of `terms`, divided by a positive number.
     pub(crate) fn new(mut terms: Vec<(Monomial, Int)>, denominator: Int) -> Self {
-        terms.sort_by(|a, b| a.0.cmp(&b.0));
-        terms.dedup_by(|later, earlier| {
-            let same = later.0 == earlier.0;
-            if same {
-                earlier.1 = &earlier.1 + &later.1;
-            }
-            same
-        });
-        terms.retain(|(_, coefficient)| !coefficient.is_zero());
+        collect_like_terms(&mut terms);
         let common =
             terms.iter().fold(denominator.clone(), |gcd, (_, c)| if gcd == 1 { gcd } else { c.gcd(&gcd) });
         terms.iter_mut().for_each(|(_, coefficient)| *coefficient = coefficient.div_floor(&common));

@@ -1,9 +1,10 @@
 //! Sets, maps and functions whose variables have names.
 
-mod function;
+mod affine;
 mod map;
 mod multi;
 mod operators;
+mod piecewise;
 mod polynomial;
 mod relation;
 mod set;
@@ -11,9 +12,10 @@ mod space;
 mod union;
 mod union_relation;
 
-pub use function::{Piecewise, PwAff, PwMultiAff, UnionPwAff, UnionPwMultiAff, Value};
+pub use affine::{PwAff, PwMultiAff, UnionPwAff, UnionPwMultiAff};
 pub use map::Map;
 pub use multi::{Multi, MultiPwAff, MultiUnionPwAff};
+pub use piecewise::{Piecewise, Value};
 pub use polynomial::{PwFold, PwPolynomial, UnionPwFold, UnionPwPolynomial};
 pub use relation::Relation;
 pub use set::Set;

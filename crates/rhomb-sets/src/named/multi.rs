@@ -71,13 +71,7 @@ impl MultiUnionPwAff {
             .entries
             .iter()
             .try_fold(start, |so_far, entry| so_far.flat_range_product(&entry.to_multi(), budget))?;
-        flat.map(budget, |f| {
-            Ok(crate::PwMultiAff::from_pieces(
-                f.space().clone(),
-                Some(self.tuple.clone()),
-                f.pieces().to_vec(),
-            ))
-        })
+        flat.map(budget, |function| Ok(function.clone().with_range(self.tuple.clone())))
     }
 
     /// [`Self::to_function`] as a map.

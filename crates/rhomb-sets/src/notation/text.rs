@@ -57,7 +57,7 @@ impl Readable for PwMultiAff {
             all = all
                 .flat_range_product(&function(&piece.space, &Region::universe(), value).to_multi(), budget)?;
         }
-        Ok(Self::from_pieces(piece.space, Some(tuple), all.pieces().to_vec()))
+        Ok(all.with_range(tuple))
     }
 }
 

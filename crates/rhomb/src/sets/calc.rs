@@ -19,7 +19,8 @@ use rhomb_schedule::ScheduleError;
 use rhomb_sets::{Budget, Error, MAX_NESTING, Object};
 
 use super::Source;
-use super::operations::{self, COMPARISONS, FUNCTIONS, Failure, OPERATORS, Value};
+use super::operations::{self, COMPARISONS, FUNCTIONS, OPERATORS};
+use super::value::{Failure, Value};
 
 pub struct Calculator {
     variables: BTreeMap<String, Value>,

@@ -5,6 +5,7 @@ mod operations;
 mod pip;
 mod prompt;
 mod scheduler_flags;
+mod value;
 
 use std::io::{IsTerminal, Read, Write};
 use std::path::PathBuf;
