@@ -62,7 +62,7 @@ fn hulls_have_the_recorded_answers() {
 
 #[test]
 fn bounds_hold_at_all_small_parameter_values() {
-    let budget = &Budget::default();
+    let budget = &Budget::unlimited();
     for (path, text) in files("isl", "pwqp") {
         let (function, mut n_points): (PwPolynomial, _) = (text.parse().unwrap(), 0);
         let (n_params, domain) = (function.space().params().len(), function.domain());

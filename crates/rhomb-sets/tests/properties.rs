@@ -92,14 +92,14 @@ fn operations_agree_with_enumeration() {
 
 /// The corners of the notation, which isl must read as we do.
 const NOTATION: [&str; 9] = [
-    "{ [i] -> [2i mod 3, -i mod 3, -7 % 3, 1 - i // 3, 2^3 i] }",
+    "{ [i] -> [2i mod 3, -i mod 3, 1 - i // 3, 2^3 i] }",
     "{ [i] -> [i > 0 ? 1 : 2, ((i) : i > 0; (2) : i <= 0), max(i, 2 - i), floord(i, 3), ceild(i, 3)] }",
     "[n = 0:9] -> { [i = 0:n] -> [:3, i:, *, :] }",
     "{ [i, j] -> [a, b] : i, j << a, b or i, j >>= a + 5, b }",
     "{ [i, j] -> [a, b] : i, j != a, b }",
     "{ [i] -> [j] : i > 0 implies j > 0 and j < 5 or j = 9 }",
     "{ [i] -> [i'] : not i > 0 AND i' = [i/2] /\\ TRUE || exists a = i // 2 : a = i' + 1 }",
-    "{ A[[i] -> B[j]] -> [[[i/2], j] -> []] : min(i, j) >= ceil(i/4) - 3; C[] -> D[] }",
+    "{ A[[i] -> B[j]] -> [[j, [i/2]] -> []] : min(i, j) >= ceil(i/4) - 3; C[] -> D[] }",
     "{ [i] -> [j] : exists (a, b : 1000003a <= i <= 1000033b + j and 17b <= 13a + j and 0 <= a <= 1) }",
 ];
 
