@@ -84,11 +84,18 @@ impl DataParser<'_> {
         let (opener, closer) =
             if let Members::Fields(_) = layout.members { (b'{', b'}') } else { (b'[', b']') };
         self.cursor.expect(opener)?;
+        let mut previous = (Type::Void, "");
         for (index, (offset, member)) in layout.members.iter().enumerate() {
             if index > 0 {
                 self.cursor.expect(b',')?;
             }
-            self.expect_type(member)?;
+            // The elements of an array repeat their type, which need be read only once.
+            if member != previous.0 || !self.cursor.eat_exactly(previous.1) {
+                let start = self.cursor.pos;
+                self.expect_type(member)?;
+                let spelling = &self.cursor.text[start..self.cursor.pos];
+                previous = (if spelling.ends_with(' ') { member } else { Type::Void }, spelling);
+            }
             self.constant(member, at + offset)?;
         }
         self.cursor.expect(closer)?;
@@ -167,6 +174,11 @@ impl DataParser<'_> {
     }
 
     fn scalar(&mut self, ty: Scalar) -> Result<Sum> {
+        if let Scalar::Int(_) = ty
+            && let Some(number) = self.cursor.eat_number("")
+        {
+            return Ok(Sum::number(number.into()));
+        }
         let start = self.cursor;
         if self.cursor.peek() == b'@' {
             return Ok(Sum { plus: Some(self.place()?), ..Sum::default() });

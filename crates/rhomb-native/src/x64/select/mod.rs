@@ -70,8 +70,10 @@ pub struct Input<'a> {
 }
 
 /// Fills the empty `machine` with the function's instructions.
-pub fn select(input: Input, layouts: &mut Layouts, machine: Machine) -> Result<Machine, Fault> {
+pub fn select(input: Input, layouts: &mut Layouts, mut machine: Machine) -> Result<Machine, Fault> {
     let func = &input.body.func;
+    // Room that is never touched costs nothing, and growing would touch it all twice.
+    machine.insts.reserve(2 * func.insts.len());
     let survey = Survey::new(input.body, input.optimize)?;
     let mut selector = Selector {
         input,
