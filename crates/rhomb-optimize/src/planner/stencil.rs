@@ -101,7 +101,7 @@ impl Planner<'_> {
             (None, Some(rows)) => {
                 let (count, row) = (STEPS_IN_STRIPS, (slab * point).isqrt());
                 let size = (2 * caches.l2 / row / (skew * count + 2) - skew * count).max(FEW_ROWS);
-                (count, caches.l3 / 2, vec![strip(rows, size), unit(slabs)])
+                (count, caches.l3, vec![strip(rows, size), unit(slabs)])
             }
             (None, None) if let Some(count) = fitting(caches.l3, slab) => {
                 (count, caches.l3, vec![unit(slabs)])
