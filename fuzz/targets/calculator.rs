@@ -6,6 +6,8 @@
 mod calc;
 #[path = "../../crates/rhomb/src/sets/operations.rs"]
 mod operations;
+#[path = "../../crates/rhomb/src/sets/value.rs"]
+mod value;
 
 struct Source {
     text: String,

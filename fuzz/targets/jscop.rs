@@ -17,4 +17,6 @@ static NEST: LazyLock<Scop> = LazyLock::new(|| {
     nests.remove(0).model.unwrap().1
 });
 
-libfuzzer_sys::fuzz_target!(|text: &str| _ = jscop::import(&NEST, text));
+libfuzzer_sys::fuzz_target!(|text: &str| {
+    _ = jscop::import(&NEST, text);
+});

@@ -3,4 +3,6 @@
 
 use rhomb_sets::{Budget, Object};
 
-libfuzzer_sys::fuzz_target!(|text: &str| _ = Object::read(text, &Budget::new(100_000)).map(|object| object.to_string()));
+libfuzzer_sys::fuzz_target!(|text: &str| {
+    _ = Object::read(text, &Budget::new(100_000)).map(|object| object.to_string());
+});
