@@ -154,7 +154,7 @@ impl<'a> Arithmetic<'a> {
     }
 
     pub fn aff(&mut self, aff: &Aff) -> Value {
-        let linear = aff.filter(|_| true);
+        let linear = aff.without_constant();
         let sum = self.computed.get(&linear).copied().unwrap_or_else(|| {
             let zero = self.i64(0);
             linear.terms().iter().fold(zero, |sum, (term, coefficient)| {
@@ -240,7 +240,7 @@ impl<'a> Arithmetic<'a> {
     pub fn constraint(&mut self, constraint: &Constraint) -> Value {
         // The constant stays on its own side, where it may be as large as the type allows.
         let (linear, limit) = (
-            self.aff(&constraint.aff().filter(|_| true)),
+            self.aff(&constraint.aff().without_constant()),
             self.small(&-constraint.aff().constant(), i64::MAX),
         );
         let limit = self.i64(limit);

@@ -41,7 +41,7 @@ impl Emitter<'_, '_> {
         let in_lane = |this: &mut Self, lane: &Lane| {
             let aff = this.in_lane(constraint.aff(), lane);
             let (linear, constant) =
-                (this.k.a.aff(&aff.filter(|_| true)), this.k.a.aff(&aff.constant().into()));
+                (this.k.a.aff(&aff.without_constant()), this.k.a.aff(&aff.constant().into()));
             this.share(("sum", vec![linear, constant]), |this| this.k.a.add(linear, constant))
         };
         let compare = |this: &mut Self, value: Value| {

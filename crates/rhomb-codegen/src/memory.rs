@@ -24,7 +24,7 @@ impl Emitter<'_, '_> {
         if let Some([first, last]) = placement.rows {
             let row = std::mem::take(&mut subscripts[0]);
             let (linear, constant) =
-                (self.k.a.aff(&row.filter(|_| true)), self.k.a.aff(&row.constant().into()));
+                (self.k.a.aff(&row.without_constant()), self.k.a.aff(&row.constant().into()));
             placement.base = self.share(("row", vec![placement.base, linear, constant]), |this| {
                 let a = &mut this.k.a;
                 let row = a.add(linear, constant);
@@ -35,7 +35,7 @@ impl Emitter<'_, '_> {
                 a.load(Type::PTR, entry, 1)
             });
         }
-        let linear = subscripts.iter().map(|subscript| subscript.filter(|_| true));
+        let linear = subscripts.iter().map(|subscript| subscript.without_constant());
         let constants = subscripts.iter().map(|subscript| Aff::from(subscript.constant()));
         let steps = linear.zip(&placement.strides).chain(constants.zip(&placement.strides));
         steps.filter(|(steps, _)| *steps != Aff::ZERO).fold(placement.base, |pointer, (steps, &stride)| {

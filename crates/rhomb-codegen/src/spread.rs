@@ -3,14 +3,12 @@
 //! They move in pieces of one vector each, which shuffles take apart or put together.
 
 use rhomb_ir::{Type, Value};
+use rhomb_optimize::MAX_INTERLEAVE;
 use rhomb_scop::{Access, NodeId};
 
 use crate::operation::mangled;
 use crate::scratch::memory_type;
 use crate::statement::{Emitter, Lane};
-
-/// Lanes that are more elements apart than this move one by one.
-const MAX_INTERLEAVE: i64 = 4;
 
 /// The lanes of a vector, `step` elements apart in memory.
 #[derive(Clone, Copy)]

@@ -207,7 +207,12 @@ impl Function {
 
     /// Every live instruction with its block, in layout order.
     pub fn all_insts(&self) -> impl Iterator<Item = (BlockId, InstId)> {
-        self.layout.iter().flat_map(|&block| self.blocks[block].insts.iter().map(move |&id| (block, id)))
+        self.insts_in(&self.layout)
+    }
+
+    /// The instructions of `blocks`, each with its block.
+    pub fn insts_in(&self, blocks: &[BlockId]) -> impl DoubleEndedIterator<Item = (BlockId, InstId)> {
+        blocks.iter().flat_map(|&block| self.blocks[block].insts.iter().map(move |&id| (block, id)))
     }
 
     /// The block of each live instruction.

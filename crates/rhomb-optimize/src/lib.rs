@@ -21,7 +21,7 @@ use rhomb_scop::{Scop, Statement};
 use rhomb_sets::{Aff, Budget, OverBudget, Polyhedron};
 use rhomb_target::Target;
 
-pub use plan::{Dimension, Layout, Plan, PlanStatement, SizeTest, Technique};
+pub use plan::{Dimension, Layout, MAX_INTERLEAVE, Plan, PlanStatement, SizeTest, Technique};
 
 use crate::planner::{Draft, Planner};
 

@@ -8,6 +8,9 @@ use rhomb_schedule::{Ast, Tree};
 use rhomb_scop::{ArrayId, Body, Extent, InvariantId, Stride};
 use rhomb_target::Target;
 
+/// Lanes that are more elements apart than this move one by one.
+pub const MAX_INTERLEAVE: i64 = 4;
+
 #[derive(Clone, Debug)]
 pub struct Plan {
     /// The model's statements after normalisation, then those that fill and use buffers.

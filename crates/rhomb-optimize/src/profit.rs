@@ -159,8 +159,7 @@ pub(crate) fn size_test(
         return Ok(None);
     }
     let gains = gains.iter().filter(|gain| Some(statements[gain.stmt.0].depth()) == deepest);
-    // A plan with a register tile has its costs, whatever else it has.
-    let gains = gains.sorted_by_key(|gain| !matches!(gain.technique, Technique::RegisterTile { .. }));
+    // A plan with a register tile has its costs, whatever else it has. That technique sorts first.
     'gains: for gain in gains.sorted_by_key(|gain| (gain.technique, gain.stmt)) {
         let (statement, (first, volume)) = (&statements[gain.stmt.0], gain.volume);
         let volume = if has_rows { volume.max(ROWS_VOLUME) } else { volume };

@@ -66,10 +66,11 @@ pub(crate) fn motion(arrays: &Arrays, node: &Node, depth: usize) -> Motion {
     }
 }
 
-/// Whether a load takes every second, third or fourth element, which a few shuffles pick from whole vectors.
+/// Whether a load skips so few elements that shuffles can pick its own from whole vectors.
 pub(crate) fn is_interleaved(arrays: &Arrays, node: &Node, depth: usize) -> bool {
     !node.is_store()
-        && step(arrays, node, depth).is_some_and(|step| (2..=4).any(|count| step == count * bytes(node.ty)))
+        && step(arrays, node, depth)
+            .is_some_and(|step| (2..=crate::MAX_INTERLEAVE).any(|count| step == count * bytes(node.ty)))
 }
 
 /// For each node, whether its value changes with an iterator.

@@ -173,7 +173,7 @@ impl Nest {
     /// The values of the nest that code after its normal end uses.
     pub fn escaping_values(&self, func: &Function) -> Vec<InstId> {
         let mut own = SecondaryMap::<InstId, bool>::new();
-        self.blocks.iter().flat_map(|&block| &func.blocks[block].insts).for_each(|&id| own[id] = true);
+        func.insts_in(&self.blocks).for_each(|(_, id)| own[id] = true);
         let mut after = SecondaryMap::<BlockId, bool>::new();
         let mut waiting = vec![self.exit];
         while let Some(block) = waiting.pop() {

@@ -190,6 +190,11 @@ impl Aff {
         }
     }
 
+    /// The same terms, with a constant of zero.
+    pub fn without_constant(&self) -> Self {
+        self.filter(|_| true)
+    }
+
     /// `a * self + b * other`.
     pub fn combine(&self, a: &Int, other: &Self, b: &Int) -> Self {
         let mut terms = Vec::with_capacity(self.terms.len() + other.terms.len());

@@ -167,7 +167,7 @@ fn multiples(
     let is_entry = |var| var >= first;
     let strides = differences.constraints().iter().filter_map(Constraint::as_congruence);
     let pure = strides.filter(|(aff, _)| !aff.has_floors() && !aff.mentions(|var| !is_entry(var)));
-    let scaled = |aff: &Aff| aff.filter(|_| true) + Aff::from(length) * aff.constant();
+    let scaled = |aff: &Aff| aff.without_constant() + Aff::from(length) * aff.constant();
     let mut constraints =
         pure.map(|(aff, modulus)| Constraint::divisible(&scaled(aff), modulus)).collect_vec();
     let mut solver = Solver::new(differences);

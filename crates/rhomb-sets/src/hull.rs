@@ -56,7 +56,7 @@ impl Region {
         budget: &Budget,
     ) -> Result<Polyhedron, OverBudget> {
         let (mut solvers, mut found) = (self.parts().iter().map(Solver::new).collect_vec(), Vec::new());
-        for direction in directions.map(|aff| aff.filter(|_| true)).sorted().dedup() {
+        for direction in directions.map(|aff| aff.without_constant()).sorted().dedup() {
             let mut least = Optimum::Empty;
             for solver in &mut solvers {
                 if least != Optimum::Unbounded {

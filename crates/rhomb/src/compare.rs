@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 
 use crate::cc::{self, Clang, Language};
 use crate::cli::{Backend, Options};
-use crate::{files, native};
+use crate::{files, native, pipeline};
 
 /// The two programs run in turn this often, or until this much time has passed. The best times count.
 const ROUNDS: usize = 5;
@@ -29,7 +29,7 @@ struct Rivals {
 /// Writes the optimised form of a file of IR into `folder`. Returns its path, and the number of nests that gain.
 fn optimize_ir(file: &Path, folder: &Path, options: &Options) -> Result<([PathBuf; 2], usize)> {
     let module = files::read_verified(file)?;
-    let (text, n_transformed) = native::optimized(&module, options)?;
+    let (text, n_transformed) = pipeline::optimized_text(&module, options)?;
     let paths = ["plain.ll", "rhomb.ll"].map(|name| folder.join(name));
     files::write(&paths[0], module.text())?;
     files::write(&paths[1], text.as_deref().unwrap_or(module.text()))?;

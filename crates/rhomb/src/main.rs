@@ -79,7 +79,7 @@ fn run(command: Command) -> Result<ExitCode> {
         Command::Opt { input, output, options } => {
             let module = files::read_verified(&input)?;
             let text = module.write(&pipeline::optimize(&module, &options)?.patch);
-            match output.filter(|path| path.as_os_str() != "-") {
+            match output {
                 Some(path) => return files::write(&path, &text).map(|()| ExitCode::SUCCESS),
                 None => text,
             }

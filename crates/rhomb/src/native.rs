@@ -11,7 +11,7 @@ use rhomb_native::{Error, Program, Tier};
 
 use crate::cli::Options;
 use crate::files;
-use crate::pipeline::{self, Fate};
+use crate::pipeline;
 
 /// Without a number of threads, there is one for each core.
 pub fn options(tier: Tier, threads: Option<NonZeroUsize>) -> rhomb_native::Options {
@@ -30,14 +30,6 @@ pub fn compile(input: &Path, output: &Path, options: &rhomb_native::Options) -> 
     // The process is about to end, and taking the module apart would only delay that.
     std::mem::forget(module);
     files::write(output, &object)
-}
-
-/// The text of the optimised module, unless nothing gains, and the number of nests that were transformed.
-pub fn optimized(module: &Module, options: &Options) -> Result<(Option<String>, usize)> {
-    let outcome = pipeline::optimize(module, options)?;
-    let is_transformed = |report: &&pipeline::Report| matches!(report.fate, Fate::Modelled(_, Ok(_)));
-    let text = (!outcome.patch.is_empty()).then(|| module.write(&outcome.patch));
-    Ok((text, outcome.reports.iter().filter(is_transformed).count()))
 }
 
 fn require_main(input: &Path, module: &Module) -> Result<()> {
@@ -63,7 +55,7 @@ pub fn run(
 ) -> Result<std::convert::Infallible> {
     let input = Path::new(&command[0]);
     let mut module = if is_plain { files::read(input)? } else { files::read_verified(input)? };
-    if !is_plain && let (Some(text), _) = optimized(&module, options)? {
+    if !is_plain && let (Some(text), _) = pipeline::optimized_text(&module, options)? {
         module = Module::parse(text)?;
     }
     let args = command.iter().map(|arg| CString::new(arg.as_bytes())).collect::<Result<Vec<_>, _>>()?;

@@ -111,8 +111,7 @@ fn rounds(module: &Module, func: &Function, loops: &Loops, id: LoopId) -> Option
 pub(crate) fn unroll_over_tables(module: &Module, func: &mut Function) -> bool {
     let loops = Loops::of(func);
     let reads_table = |func: &Function, id: LoopId| {
-        let mut insts =
-            loops[id].blocks.iter().flat_map(|&block| &func.blocks[block].insts).map(|&inst| &func[inst]);
+        let mut insts = func.insts_in(&loops[id].blocks).map(|(_, inst)| &func[inst]);
         insts.any(|inst| inst.ty.int_bits().is_some() && loaded_table(module, func, inst).is_some())
     };
     let inner = loops.ids().filter(|&id| loops[id].depth > 1);

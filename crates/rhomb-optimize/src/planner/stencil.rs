@@ -66,7 +66,7 @@ impl Planner<'_> {
             let typical = bytes
                 .saturating_mul(TYPICAL_ROW[usize::from(inner.len() > 1)].saturating_pow(inner.len() as u32));
             Some((
-                (access.array, access.subscripts[..k].to_vec(), access.subscripts[k].filter(|_| true)),
+                (access.array, access.subscripts[..k].to_vec(), access.subscripts[k].without_constant()),
                 if strides[k].params.is_empty() && k + 1 < strides.len() && !row_pointers {
                     strides[k].bytes
                 } else {

@@ -54,12 +54,7 @@ impl Search<'_, '_, '_> {
     fn element(&mut self, phi: InstId, fuel: usize) -> Option<Address> {
         let Source { func, cfg, dominators, loops, .. } = self.scope.source;
         let (id, header, latch) = (self.id, loops[self.id].header, loops[self.id].latches[0]);
-        let insts = || {
-            loops[id]
-                .blocks
-                .iter()
-                .flat_map(|&block| func.blocks[block].insts.iter().map(move |&inst| (block, inst)))
-        };
+        let insts = || func.insts_in(&loops[id].blocks);
         let next = func[phi].incoming(latch)?;
         let always_runs =
             |block: BlockId| loops.innermost(block) == Some(id) && dominators.dominates(block, latch);

@@ -64,11 +64,7 @@ impl<'a> Scope<'a> {
     /// Whether an instruction of the nest has `value` as an operand.
     fn uses(&self, value: Value) -> bool {
         let func = self.source.func;
-        self.nest
-            .blocks
-            .iter()
-            .flat_map(|&block| &func.blocks[block].insts)
-            .any(|&id| func[id].args.contains(&value))
+        func.insts_in(&self.nest.blocks).any(|(_, id)| func[id].args.contains(&value))
     }
 
     /// The instruction of a value from before the nest, if its operands may be used too. An earlier loop may

@@ -23,7 +23,7 @@ pub use self::clang::{Clang, Language};
 use self::hopeful::Hope;
 use self::job::Job;
 use crate::cli::{Backend, Options};
-use crate::{files, polly};
+use crate::{files, pipeline, polly};
 
 pub struct Built {
     pub status: u8,
@@ -128,7 +128,7 @@ fn compile_in_halves(job: &Job, ir: &Path, options: &Options, transformed: &mut 
     match files::read(ir) {
         Err(error) => eprintln!("rhomb: warning: {} is compiled without Rhomb: {error:#}", job.input()),
         Ok(module) => {
-            let (text, n_nests) = crate::native::optimized(&module, options)?;
+            let (text, n_nests) = pipeline::optimized_text(&module, options)?;
             *transformed += n_nests;
             if let Some(text) = text {
                 let patched = ir.with_file_name("patched.ll");

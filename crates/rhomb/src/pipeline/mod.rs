@@ -73,6 +73,14 @@ pub fn optimize(module: &Module, options: &Options) -> Result<Outcome> {
     run(module, options, if options.all { 1 } else { 2 })
 }
 
+/// The text of the optimised module, unless nothing gains, and the number of nests that were transformed.
+pub fn optimized_text(module: &Module, options: &Options) -> Result<(Option<String>, usize)> {
+    let outcome = optimize(module, options)?;
+    let is_transformed = |report: &&Report| matches!(report.fate, Fate::Modelled(_, Ok(_)));
+    let text = (!outcome.patch.is_empty()).then(|| module.write(&outcome.patch));
+    Ok((text, outcome.reports.iter().filter(is_transformed).count()))
+}
+
 /// Like [`optimize`], but also reports on single loops.
 pub fn survey(module: &Module, options: &Options) -> Result<Outcome> {
     run(module, options, 1)

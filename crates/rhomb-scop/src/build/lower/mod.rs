@@ -77,13 +77,7 @@ pub(super) fn lower<'a>(
     evaluator: &mut Evaluator<'a>,
 ) -> Result<Program, Declined> {
     let func = scope.source.func;
-    let insts = || {
-        scope
-            .nest
-            .blocks
-            .iter()
-            .flat_map(|&block| func.blocks[block].insts.iter().map(move |&id| (block, id)))
-    };
+    let insts = || func.insts_in(&scope.nest.blocks);
     let (mut written, mut irregular, mut typed) = (BTreeSet::new(), BTreeSet::new(), Vec::new());
     for (block, id) in insts() {
         let inst = &func[id];
